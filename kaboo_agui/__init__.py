@@ -1,0 +1,1 @@
+"""Serve plain Strands agents to kaboo-react and other AG-UI clients."""

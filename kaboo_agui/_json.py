@@ -1,0 +1,76 @@
+"""JSON as browsers take it and as clients send it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, from_json, to_json
+
+from .limits import LimitExceeded
+
+_ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_BRACKETS = bytes.maketrans(b"{}", b"[]")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+# Legal in JSON, but line readers such as httpx split on them.
+_LINE_BREAKS = [(mark.encode(), b"\\u%04x" % ord(mark)) for mark in "\x85\u2028\u2029"]
+
+loads = from_json
+
+
+def dumps(value: Any) -> bytes:
+    """One line of UTF-8 for any value: NaN becomes null, bytes base64, and other objects their `str`."""
+    try:
+        data = to_json(value, inf_nan_mode="null", bytes_mode="base64", fallback=str)
+    except (PydanticSerializationError, UnicodeEncodeError):
+        data = to_json(scrub(value), inf_nan_mode="null", bytes_mode="base64", fallback=str)
+    if not data.isascii():
+        for mark, escape in _LINE_BREAKS:
+            data = data.replace(mark, escape)
+    return data
+
+
+def plain(value: Any) -> Any:
+    """A copy of `value` made of JSON's own types."""
+    return loads(dumps(value))
+
+
+def sse(chunks: Iterable[Any]) -> bytes:
+    """One server-sent event for each chunk."""
+    return b"".join([b"data: %b\n\n" % dumps(chunk) for chunk in chunks])
+
+
+def scrub(value: Any) -> Any:
+    """Replace lone surrogates, which UTF-8 cannot hold."""
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, dict):
+        return {scrub(key): scrub(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [scrub(item) for item in value]
+    return value
+
+
+def parse(body: bytes, max_depth: int) -> Any:
+    """Read a client's JSON. Raises ValueError with the cause."""
+    check_depth(body, max_depth)
+    value = json.loads(body.decode("utf-8-sig"), parse_constant=lambda _: None)
+    return scrub(value) if _ESCAPED_SURROGATE.search(body) else value
+
+
+def check_depth(data: bytes, max_depth: int) -> None:
+    """Refuse deep nesting before a parser recurses into it. Each pass peels off the innermost level."""
+    if len(data) <= max_depth:
+        return
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = data.translate(_BRACKETS, _NOT_STRUCTURE).replace(b'""', b"")
+    brackets = b"".join(marks.split(b'"')[::2])
+    for allowed in range(max_depth, -1, -1):
+        if b"[" * (allowed + 1) in brackets:
+            raise LimitExceeded(f"JSON is nested deeper than the limit of {max_depth} (Limits.json_depth)")
+        if b"[]" not in brackets:
+            return
+        brackets = brackets.replace(b"[]", b"")
