@@ -1,7 +1,7 @@
 """Test a team with no model and no browser: script what the model says, and drive the app as a client would."""
 
-from kaboo_agui.testing._driver import Driver
-from kaboo_agui.testing._model import ModelRequest, ScriptedModel, Step, call, think
-from kaboo_agui.testing._run import Run
+from ._driver import Driver
+from ._model import ModelRequest, ScriptedModel, Step, call, think
+from ._run import Run
 
 __all__ = ["Driver", "ModelRequest", "Run", "ScriptedModel", "Step", "call", "think"]

@@ -12,9 +12,9 @@ from urllib.parse import quote
 import httpx
 from starlette.types import ASGIApp
 
-from kaboo_agui.testing._run import Run
-from kaboo_agui.testing._thread import Json, ThreadView
-from kaboo_agui.testing._transport import AppTransport
+from ._run import Run
+from ._thread import Json, ThreadView
+from ._transport import AppTransport
 
 
 class Driver:

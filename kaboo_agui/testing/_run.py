@@ -10,8 +10,8 @@ from typing import Any, Self
 
 import httpx
 
-from kaboo_agui.activity import Activity, fold
-from kaboo_agui.testing._thread import Json, ThreadView
+from ..activity import Activity, fold
+from ._thread import Json, ThreadView
 
 
 class Run:

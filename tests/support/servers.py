@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import uvicorn
 
 from tests.support.programs import ROOT
@@ -44,7 +45,7 @@ def serving(app, **config):
 class ServerProcess:
     """`python -m MODULE ARGUMENTS --port PORT`, such as ServerProcess("serve", "team.py:app", "--store", url).
 
-    As a context manager it starts, waits for its port, and is killed at the end. It can be started again, on the
+    As a context manager it starts, waits until it answers, and is killed at the end. It can be started again, on the
     same port. Its working folder is the test's, and it can import `tests` and `examples`.
     """
 
@@ -81,7 +82,8 @@ class ServerProcess:
             )
         deadline = time.monotonic() + START_SECONDS
         while self.process.poll() is None and time.monotonic() < deadline:
-            with suppress(OSError), socket.create_connection(("127.0.0.1", self.port), timeout=1):
+            with suppress(httpx.TransportError):
+                httpx.get(f"{self.url}/ping", trust_env=False, verify=False)
                 return self
             time.sleep(0.05)
         raise AssertionError(f"the server did not start:\n{self.log}")
