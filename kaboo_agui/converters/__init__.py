@@ -3,5 +3,6 @@
 from ._base import StreamConverter
 from ._openai import OpenAIStreamConverter
 from ._raw import RawStreamConverter
+from .agui import AGUIStreamConverter
 
-__all__ = ["OpenAIStreamConverter", "RawStreamConverter", "StreamConverter"]
+__all__ = ["AGUIStreamConverter", "OpenAIStreamConverter", "RawStreamConverter", "StreamConverter"]

@@ -1,0 +1,35 @@
+"""Runs a tree of Strands agents as a stream of events. The only package that touches Strands' internals."""
+
+from ._capture import Capture
+from ._factories import suggester
+from ._failures import Failure, describe
+from ._history import close_turn, repair, text_of
+from ._pauses import close_pause
+from ._records import Answer, Ask, open_asks
+from ._stream import EventStream, stream_events
+from ._turn import ENTRY, UNHEARD, Executor, Factory, Memory, Message, Outcome, Policy, Turn
+
+__all__ = [
+    "ENTRY",
+    "UNHEARD",
+    "Answer",
+    "Ask",
+    "Capture",
+    "EventStream",
+    "Executor",
+    "Factory",
+    "Failure",
+    "Memory",
+    "Message",
+    "Outcome",
+    "Policy",
+    "Turn",
+    "close_pause",
+    "close_turn",
+    "describe",
+    "open_asks",
+    "repair",
+    "stream_events",
+    "suggester",
+    "text_of",
+]

@@ -1,0 +1,216 @@
+"""One run of a tree of agents, as one ordered stream of events."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import aclosing, suppress
+from typing import Any
+
+from opentelemetry import context as otel
+from opentelemetry import trace
+from strands import Agent
+
+from .._json import plain
+from ..context import RUN_KEY, RunContext
+from ..events import EventType, StreamEvent
+from ..state import State
+from . import _history as history
+from . import _pauses as pauses
+from ._factories import build
+from ._failures import Failure
+from ._invocation import Invocation
+from ._outbox import Deliver
+from ._patch import install, widen_thread_pool
+from ._place import PLACE_KEY
+from ._placement import name_of, task_of
+from ._records import Record
+from ._results import completion
+from ._scope import Scope
+from ._slots import next_prompt, save_slot
+from ._turn import ENTRY, UNHEARD, Executor, Factory, Outcome, Policy, Turn
+from ._usage import by_model, total
+
+# A tool can swallow its cancellation. The run ends without it after this long.
+_STOP_GRACE_SECONDS = 0.5
+_tracer = trace.get_tracer("kaboo_agui")
+
+
+class Capture:
+    """Runs `turn` and hands its events to `deliver`, in batches, on the event loop that made it."""
+
+    def __init__(self, factory: Factory, turn: Turn, policy: Policy, deliver: Deliver, name: str = "default") -> None:
+        install()
+        self._factory = factory
+        self._name = name
+        self._scope = scope = Scope(turn, policy, deliver)
+        self.state = State(turn.state, policy.limits, lambda delta: self._send(EventType.STATE_DELTA, delta=delta))
+        self.flush = scope.outbox.flush
+        self._tags = {"stream_group": scope.new_id("group"), "inline_chat_owner": True}
+        self._entry: Invocation | None = None
+        self._task: asyncio.Task[Outcome] | None = None
+        self._over: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._stop_cause: Failure | None = None
+
+    async def run(self) -> Outcome:
+        """Ends with SESSION_END and an Outcome, whatever fails."""
+        scope, turn = self._scope, self._scope.turn
+        widen_thread_pool()
+        attributes = {"gen_ai.conversation.id": turn.thread_id, "kaboo_agui.run_id": turn.run_id}
+        span = _tracer.start_span(f"kaboo_agui.run {self._name}", attributes=attributes)
+        if trace_id := span.get_span_context().trace_id:
+            scope.trace_id = trace.format_trace_id(trace_id)
+        seconds = scope.policy.limits.run_seconds
+        too_long = Failure(f"The run passed the limit of {seconds:g} seconds (Limits.run_seconds)", "RUN_TIMEOUT")
+        deadline = asyncio.get_running_loop().call_later(seconds, self.stop, too_long)
+        try:
+            self._begin()
+            self._task = asyncio.create_task(self._drive(span))
+            self._task.add_done_callback(self._set_over)
+            await self._over
+            outcome = self._finish(self._task)
+            span.set_attribute("kaboo_agui.outcome", outcome.status)
+            if outcome.failure:
+                span.set_status(trace.StatusCode.ERROR, outcome.failure.code)
+            return outcome
+        except asyncio.CancelledError:
+            self.stop()
+            raise
+        finally:
+            deadline.cancel()
+            scope.can_ask = False
+            scope.outbox.close()
+            scope.providers.close()
+            span.end()
+
+    def stop(self, cause: Failure | None = None) -> None:
+        """End the run as cancelled, or as failed with `cause`. No model is called afterwards."""
+        scope = self._scope
+        if scope.stopped or (self._task and self._task.done()):
+            return
+        self._stop_cause, scope.stopped = cause, True
+        self._cancel_agents()
+        if self._task:
+            self._task.cancel()
+            self._task.get_loop().call_later(_STOP_GRACE_SECONDS, self._set_over)
+
+    def _cancel_agents(self) -> None:
+        for invocation in list(self._scope.live):
+            if isinstance(invocation.executor, Agent):
+                invocation.executor.cancel()
+            # Cancelling our task does not reach an agent that a sync tool runs on a loop of its own.
+            task, above = invocation.task, invocation.parent and invocation.parent.task
+            if task and not invocation.is_entry and (not above or above.get_loop() is not task.get_loop()):
+                with suppress(RuntimeError):  # That loop has just closed.
+                    task.get_loop().call_soon_threadsafe(task.cancel)
+
+    def _set_over(self, _: object = None) -> None:
+        if not self._over.done():
+            self._over.set_result(None)
+
+    def _send(self, type: str, **data: Any) -> None:
+        self._scope.outbox.put(StreamEvent(type, self._name, data={**self._tags, **data}))
+
+    def _begin(self) -> None:
+        scope, turn = self._scope, self._scope.turn
+        self._send(EventType.SESSION_START, session_id=turn.thread_id, unique_ids=True)
+        self._send(EventType.STATE_SNAPSHOT, snapshot=plain(turn.state))
+        if (memory := turn.memory) is None:
+            return
+        if turn.messages:
+            memory.histories[UNHEARD] = memory.histories.get(UNHEARD, []) + turn.messages
+        if memory.pause:
+            self._tags["stream_group"] = memory.pause["start"]["stream_group"]
+            pauses.reopen(scope, memory.pause)
+            if not pauses.needs_agents(memory.pause, has_new_message=bool(turn.messages)):
+                pauses.end_calls(scope, memory.pause)
+                pauses.close_pause(memory)
+
+    async def _drive(self, span: trace.Span) -> Outcome:
+        scope, turn = self._scope, self._scope.turn
+        otel.attach(self._context(span))  # Never detached: the context is this task's own copy.
+        scope.refuse_if_stopped()
+        pause = turn.memory.pause if turn.memory else None
+        has_prompt = turn.memory is None or history.ends_with_user(turn.messages)
+        if not pause and not has_prompt:
+            return Outcome("completed")
+        try:
+            executor = await build(self._factory)
+        except Exception as error:
+            return Outcome("error", failure=scope.failure(error, "factory"))
+        self._name = name_of(executor)
+        if pause:
+            # With a new message waiting, the old turn must end without another question.
+            scope.can_ask = turn.can_ask and not has_prompt
+            outcome = await self._invoke(executor, pause)
+            if not has_prompt or outcome.failure:
+                return outcome
+            scope.can_ask = turn.can_ask
+        return await self._invoke(executor, None)
+
+    def _context(self, span: trace.Span) -> otel.Context:
+        turn = self._scope.turn
+
+        def emit(name: str, value: Any) -> None:
+            self._send(EventType.CUSTOM, name=name, value=value)
+
+        run = RunContext(
+            turn.thread_id, turn.run_id, turn.caller, turn.forwarded_props, turn.references, self.state, emit
+        )
+        return otel.Context({**trace.set_span_in_context(span), RUN_KEY: run, PLACE_KEY: self._scope})
+
+    async def _invoke(self, executor: Executor, pause: Record | None) -> Outcome:
+        scope, turn = self._scope, self._scope.turn
+        start = {**self._tags, "task": task_of(turn.messages or turn.prompt)}
+        entry = self._entry = Invocation(scope, executor, self._name, pause["start"] if pause else start)
+        entry.slot, scope.starting = ENTRY, (entry, pause)
+        try:
+            # Called as a user would call it, so that a subclass's own version runs too.
+            stream: Any = executor.stream_async("" if pause else next_prompt(turn))
+            async with aclosing(stream) as events:
+                async for _ in events:
+                    pass
+        except Exception as error:
+            entry.failure = entry.failure or scope.failure(error, "agent")
+        if entry.pause:
+            return Outcome("interrupted")
+        if entry.failure:
+            return Outcome("error", failure=entry.failure)
+        return Outcome("completed", entry.result)
+
+    def _finish(self, task: asyncio.Task[Outcome]) -> Outcome:
+        scope, entry, memory = self._scope, self._entry, self._scope.turn.memory
+        if scope.stopped or task.cancelled():
+            outcome = Outcome("error" if self._stop_cause else "cancelled", failure=self._stop_cause)
+        elif error := task.exception():
+            outcome = Outcome("error", failure=scope.failure(error, "agent"))
+        else:
+            outcome = task.result()
+        if entry:
+            save_slot(entry, outcome.status)
+        if memory:
+            memory.pause = entry.pause if entry and entry.pause else memory.pause
+            if memory.pause and outcome.status == "interrupted":
+                pauses.announce(scope, memory.pause)
+            else:
+                pauses.close_pause(memory)
+            history.close_turn(memory.histories.get(UNHEARD, []), {})
+        usage = total(scope.usage)
+        if outcome.failure:
+            scope.stopped = True
+            self._cancel_agents()
+            self._send(EventType.ERROR, text=outcome.failure.message, code=outcome.failure.code)
+        elif entry and outcome.result is not None:
+            type, data = completion(entry.executor, outcome.result)
+            if type is EventType.MULTIAGENT_COMPLETE:
+                self._send(EventType.TOKEN, text=data["text"])
+            self._send(type, **data, usage=usage, trace_id=scope.trace_id)
+        self._send(
+            EventType.SESSION_END,
+            session_id=scope.turn.thread_id,
+            status=outcome.status,
+            usage=usage,
+            usage_by_model=by_model(scope.usage),
+            trace_id=scope.trace_id,
+        )
+        outcome.total_tokens = usage["total_tokens"]
+        return outcome

@@ -1,0 +1,68 @@
+"""An exception as a client may see it. Its text can hold secrets, so that goes to the log alone."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+import traceback
+from dataclasses import dataclass
+
+from strands.types import exceptions
+
+from ..limits import LimitExceeded
+
+logger = logging.getLogger("kaboo_agui")
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_RATE_LIMITED = ("RATE_LIMITED", "The model is rate limited")
+_NOT_ALLOWED = ("MODEL_ACCESS", "The model's provider refused the server's credentials")
+_REJECTED = ("MODEL_REJECTED", "The model's provider rejected the request")
+_BY_TYPE: dict[type[BaseException], tuple[str, str]] = {
+    exceptions.ModelThrottledException: _RATE_LIMITED,
+    exceptions.MaxTokensReachedException: ("MAX_TOKENS", "The answer reached the model's token limit"),
+    exceptions.ContextWindowOverflowException: ("CONTEXT_OVERFLOW", "The conversation is too long for the model"),
+    exceptions.ModelNetworkException: ("MODEL_UNREACHABLE", "The model could not be reached"),
+    exceptions.StructuredOutputException: ("STRUCTURED_OUTPUT", "The model gave no valid structured output"),
+    TimeoutError: ("TIMEOUT", "The work timed out"),
+}
+_BY_STATUS = {400: _REJECTED, 401: _NOT_ALLOWED, 403: _NOT_ALLOWED, 413: _REJECTED, 429: _RATE_LIMITED}
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    code: str
+    exception: BaseException | None = None
+
+
+def describe(error: BaseException, what: str, *, debug: bool) -> Failure:
+    """Log `error` under a fresh id, and name its cause plainly. `what` is the agent, the tool or the factory."""
+    causes = [error]
+    while len(causes) < 8 and (cause := causes[-1].__cause__):
+        causes.append(cause)
+    if limit := next((cause for cause in causes if isinstance(cause, LimitExceeded)), None):
+        return Failure(str(limit), "LIMIT_EXCEEDED", error)
+    known = (_known(cause, from_model=what == "agent") for cause in causes)
+    code, plain = next(filter(None, known), (f"{what.upper()}_FAILED", f"The {what} failed"))
+    error_id = os.urandom(6).hex()
+    logger.error("error %s: the %s failed\n    %s", error_id, what, _for_log(error))
+    detail = f": {type(error).__name__}: {error}" if debug else ""
+    return Failure(f"{plain}{detail} (error id {error_id})", code, error)
+
+
+def _known(error: BaseException, *, from_model: bool) -> tuple[str, str] | None:
+    for kind, cause in _BY_TYPE.items():
+        if isinstance(error, kind):
+            return cause
+    # The providers' SDKs share no base class. Boto keeps the status in a dict, the others in an attribute.
+    response = getattr(error, "response", None)
+    boto_status = response.get("ResponseMetadata", {}).get("HTTPStatusCode") if isinstance(response, dict) else None
+    status = getattr(error, "status_code", boto_status)
+    return _BY_STATUS.get(status) if from_model and isinstance(status, int) else None
+
+
+def _for_log(error: BaseException) -> str:
+    """The traceback, indented and escaped, so that text inside it can neither forge a line nor drive a terminal."""
+    lines = "".join(traceback.format_exception(error)).rstrip()
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], lines).replace("\n", "\n    ")

@@ -1,0 +1,123 @@
+"""Events from any thread, in order, handed over in batches on the run's event loop."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from threading import get_ident
+from time import monotonic
+from typing import Any
+
+from ..events import StreamEvent
+
+# The promise is 16 ms, and a timer can fire a little late.
+HOLD_SECONDS = 0.014
+
+Deliver = Callable[[list[StreamEvent]], None]
+
+
+class Outbox:
+    def __init__(self, deliver: Deliver) -> None:
+        self._deliver: Deliver | None = deliver
+        self._loop = asyncio.get_running_loop()
+        self._thread = get_ident()
+        self._pending: deque[StreamEvent | Block] = deque()
+        self._scheduled = False
+        self._timer: asyncio.TimerHandle | None = None
+
+    def put(self, event: StreamEvent) -> None:
+        """Send `event` on the loop's next round, with whatever else has come by then."""
+        if self._deliver:
+            self._pending.append(event)
+            self._schedule()
+
+    def hold(self, block: Block) -> None:
+        """Send what `block` has gathered within HOLD_SECONDS."""
+        self._pending.append(block)
+        if self._timer is None:
+            self._on_loop(self._arm)
+
+    def hurry(self, block: Block | None = None) -> None:
+        """Send all that waits, as soon as this thread can."""
+        if block:
+            self._pending.append(block)
+        self._on_loop(self.flush)
+
+    def flush(self) -> None:
+        self._scheduled = False
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        events = []
+        for _ in range(len(self._pending)):
+            item = self._pending.popleft()
+            if event := item.take() if isinstance(item, Block) else item:
+                events.append(event)
+        if events and self._deliver:
+            self._deliver(events)
+
+    def close(self) -> None:
+        """A sync tool cannot be stopped, so events may still come. They go nowhere."""
+        self.flush()
+        self._deliver = None
+
+    def _arm(self) -> None:
+        self._timer = self._timer or self._loop.call_later(HOLD_SECONDS, self.flush)
+
+    def _schedule(self) -> None:
+        if not self._scheduled:
+            self._scheduled = True
+            if get_ident() == self._thread:
+                self._loop.call_soon(self.flush)
+            else:
+                self._on_loop(self.flush)
+
+    def _on_loop(self, action: Callable[[], None]) -> None:
+        if get_ident() == self._thread:
+            action()
+        else:
+            with suppress(RuntimeError):  # The loop has closed, and the run with it.
+                self._loop.call_soon_threadsafe(action)
+
+
+class Block:
+    """The deltas of one text, reasoning or argument block, merged while they wait."""
+
+    __slots__ = ("_data", "_due", "_key", "_last", "_name", "_outbox", "_taken", "parts", "type", "waiting")
+
+    def __init__(self, outbox: Outbox, type: str, name: str, data: dict[str, Any], key: str) -> None:
+        self._outbox, self.type, self._name, self._data, self._key = outbox, type, name, data, key
+        self.parts: list[str] = []
+        self.waiting = False
+        self._taken = 0
+        self._last = self._due = 0.0
+
+    def add(self, text: str) -> bool:
+        """Returns True if it was sent now: the caller then yields, so that it is written before anything can block."""
+        self.parts.append(text)
+        now = monotonic()
+        gap, self._last = now - self._last, now
+        if self.waiting:
+            # The clock is read here too, as no timer fires while a model blocks the loop.
+            if now + gap < self._due:
+                return False
+            self._outbox.hurry()
+            return True
+        self.waiting = True
+        if gap >= HOLD_SECONDS:
+            self._outbox.hurry(self)
+            return True
+        self._due = now + HOLD_SECONDS
+        self._outbox.hold(self)
+        return False
+
+    def take(self) -> StreamEvent | None:
+        # Cleared first: a delta that another thread adds meanwhile is either taken here or queues the block again.
+        self.waiting = False
+        start, self._taken = self._taken, len(self.parts)
+        if start == self._taken:
+            return None
+        text = "".join(self.parts[start : self._taken])
+        return StreamEvent(self.type, self._name, data={**self._data, self._key: text})

@@ -1,0 +1,129 @@
+"""Strands objects to plain data and back, filling in what their own serializers leave out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from strands import Agent, Snapshot
+from strands.agent import AgentResult
+from strands.multiagent import Swarm
+from strands.multiagent.base import MultiAgentResult, NodeResult
+from strands.multiagent.graph import Graph
+
+from ._turn import Executor
+
+Data = dict[str, Any]
+
+_SCHEMA_VERSION = "1.0"
+
+
+def members(executor: object, path: str = "") -> Iterator[tuple[str, Agent]]:
+    """The executor if it is an Agent, else the agents among its nodes, at any depth."""
+    if isinstance(executor, Agent):
+        yield path, executor
+    elif isinstance(executor, Swarm | Graph):
+        for node_id, node in executor.nodes.items():
+            yield from members(node.executor, f"{path}/{node_id}")
+
+
+def has_session(executor: object) -> bool:
+    """An agent's own session manager owns its history and its pauses."""
+    return isinstance(executor, Agent) and executor._session_manager is not None
+
+
+def save_agent(agent: Agent, *, paused: bool = False) -> Data:
+    """All but the messages, which are large and need no deep copy."""
+    fields: list[Any] = ["state", "conversation_manager_state", "model_state"]
+    return agent.take_snapshot(include=[*fields, "interrupt_state", "system_prompt"] if paused else fields).data
+
+
+def load_agent(agent: Agent, saved: Data) -> None:
+    data = {key: value for key, value in saved.items() if key != "messages"}
+    # A new version of the app may use another manager, and its threads must go on.
+    if data.get("conversation_manager_state", {}).get("__name__") != type(agent.conversation_manager).__name__:
+        data.pop("conversation_manager_state", None)
+    agent.load_snapshot(Snapshot(scope="agent", schema_version=_SCHEMA_VERSION, data=data, app_data={}))
+    if "messages" in saved:
+        agent.messages = list(saved["messages"])
+
+
+def drop_interrupts(agent: Agent) -> None:
+    """A paused Agent takes no new prompt, and nobody will answer this pause."""
+    if agent._interrupt_state.activated:
+        agent._interrupt_state.deactivate()
+
+
+def save(executor: Executor, *, paused: bool) -> Data:
+    if isinstance(executor, Agent):
+        return (
+            {} if has_session(executor) else {**save_agent(executor, paused=paused), "messages": executor.messages[:]}
+        )
+    return {
+        "team": executor.serialize_state(),
+        "outputs": _outputs(executor.state.results),
+        # A Graph that loops goes on with each node's history. A Swarm resets its nodes.
+        "members": {
+            path: save(agent, paused=False) for path, agent in members(executor) if isinstance(executor, Graph)
+        },
+    }
+
+
+def load(executor: Executor, saved: Data, *, paused: bool) -> None:
+    if isinstance(executor, Agent):
+        load_agent(executor, saved)
+        return
+    for path, agent in members(executor):
+        load_agent(agent, saved["members"].get(path, {}))
+    if paused:
+        executor.deserialize_state(saved["team"])
+    else:
+        # `deserialize_state` resets a finished team, and a Swarm then builds a Bedrock client.
+        executor._from_dict({**saved["team"], "next_nodes_to_execute": list(executor.nodes)[:1]})
+    _restore_outputs(executor, executor.state.results, saved["outputs"])
+    if isinstance(executor, Graph):
+        executor.state.total_nodes = len(executor.nodes)
+        for node_id, result in executor.state.results.items():
+            executor.nodes[node_id].result = result
+
+
+def save_result(result: AgentResult | MultiAgentResult) -> Data:
+    """A team's result is built again from its state."""
+    return {**result.to_dict(), "output": structured_output(result)} if isinstance(result, AgentResult) else {}
+
+
+def load_result(executor: Executor, saved: Data, output_model: Any) -> AgentResult | MultiAgentResult:
+    if not isinstance(executor, Agent):
+        return executor._build_result([])
+    result = AgentResult.from_dict(saved)
+    _restore_output(executor, result, saved["output"], output_model)
+    return result
+
+
+def structured_output(result: AgentResult) -> Any:
+    output = result.structured_output
+    return None if output is None else output.model_dump(mode="json", by_alias=True)
+
+
+def _outputs(results: dict[str, NodeResult]) -> Data:
+    return {
+        node_id: structured_output(node.result)
+        if isinstance(node.result, AgentResult)
+        else _outputs(node.result.results)
+        for node_id, node in results.items()
+        if not isinstance(node.result, Exception)
+    }
+
+
+def _restore_outputs(team: Any, results: dict[str, NodeResult], outputs: Data) -> None:
+    for node_id, node in results.items():
+        executor, output = team.nodes[node_id].executor, outputs.get(node_id)
+        if isinstance(executor, Agent) and isinstance(node.result, AgentResult):
+            _restore_output(executor, node.result, output, None)
+        elif isinstance(executor, Swarm | Graph) and isinstance(node.result, MultiAgentResult):
+            _restore_outputs(executor, node.result.results, output or {})
+
+
+def _restore_output(agent: Agent, result: AgentResult, output: Any, output_model: Any) -> None:
+    if output is not None and (model := output_model or agent._default_structured_output_model):
+        result.structured_output = model.model_validate(output)

@@ -1,0 +1,66 @@
+"""Shared state in the store: its changes, and a whole copy only when those have come to outweigh it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jsonpatch
+from jsonpointer import escape
+
+from .._json import dumps, loads
+from ..limits import LimitExceeded, Limits
+from ..store import Entry, Kind, Thread
+
+# Applying one change takes about as long as parsing this many bytes.
+_CHANGE_WEIGHT = 1000
+_FREE_WEIGHT = 64_000
+
+
+class StateLog:
+    def __init__(self, thread: Thread) -> None:
+        """Read the state as it is now, as `document`."""
+        base = thread.last(Kind.STATE_BASE)
+        self.document: dict[str, Any] = loads(base.body) if base else {}
+        self.next = base.n + 1 if base else 0
+        self._surplus = -_FREE_WEIGHT - (len(base.body) if base else 0)
+        for entry in thread.entries(Kind.STATE, self.next):
+            patches = read_patches(entry)
+            operations = [operation for patch in patches for operation in patch]
+            self.document = jsonpatch.apply_patch(self.document, operations, in_place=True)
+            self._surplus += len(entry.body) + _CHANGE_WEIGHT * len(patches)
+            self.next = entry.n + 1
+
+    def differences(self, sent: dict[str, Any]) -> dict[str, Any]:
+        """The keys that a client has changed. A browser sends 1.0 back as 1, and Python takes True for 1."""
+        document = self.document
+        return {
+            key: value
+            for key, value in sent.items()
+            if key not in document or value != document[key] or _flags(value) != _flags(document[key])
+        }
+
+    def open_run(self, changed: dict[str, Any], run: int, limits: Limits) -> list[Entry]:
+        """Take a client's changes. They count as before the run, so that regenerating it keeps them."""
+        entries = []
+        if changed:
+            self.document.update(changed)
+            if len(dumps(self.document)) > limits.state_bytes:
+                raise LimitExceeded(f"The state is over the limit of {limits.state_bytes} bytes (Limits.state_bytes)")
+            patch = [{"op": "add", "path": f"/{escape(key)}", "value": value} for key, value in changed.items()]
+            entries.append(self.entry([dumps(patch)], run - 1))
+        if self._surplus > 0:
+            entries.append(self.entry([dumps(self.document)], run - 1, Kind.STATE_BASE))
+        return entries
+
+    def entry(self, lines: list[bytes], run: int, kind: Kind = Kind.STATE) -> Entry:
+        self.next += 1
+        return Entry(kind, self.next - 1, run, b"\n".join(lines))
+
+
+def read_patches(entry: Entry) -> list[Any]:
+    return [loads(line) for line in entry.body.split(b"\n")]
+
+
+def _flags(value: Any) -> tuple[int, int]:
+    data = dumps(value)
+    return data.count(b"true"), data.count(b"false")

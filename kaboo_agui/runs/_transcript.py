@@ -1,0 +1,94 @@
+"""A run's AG-UI events in the form that is replayed: as they were sent, but with each message's deltas joined."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from .._json import loads, sse
+from ..converters.agui import SAFE_LENGTH
+
+Chunk = dict[str, Any]
+
+_DELTA_IDS = {
+    "TEXT_MESSAGE_CONTENT": "messageId",
+    "REASONING_MESSAGE_CONTENT": "messageId",
+    "TOOL_CALL_ARGS": "toolCallId",
+}
+_UNFINISHED_TAIL = 32
+
+
+def read_frames(frames: bytes) -> list[Chunk]:
+    return [loads(frame[6:]) for frame in frames.split(b"\n\n") if frame]
+
+
+class Transcript:
+    def __init__(self, chunks: Iterable[Chunk] = ()) -> None:
+        self._items: list[bytes | tuple[Chunk, list[str]]] = []
+        self._deltas: dict[str, list[str]] = {}
+        self._results: dict[str, int] = {}
+        self.redacted_input: str | None = None
+        for chunk in chunks:
+            self.add(chunk, sse([chunk]))
+
+    def add(self, chunk: Chunk, frame: bytes) -> None:
+        type = chunk["type"]
+        if id_key := _DELTA_IDS.get(type):
+            if (parts := self._deltas.get(chunk[id_key])) is None:
+                parts = self._deltas[chunk[id_key]] = []
+                self._items.append((chunk, parts))
+            parts.append(chunk["delta"])
+            return
+        if type == "TOOL_CALL_RESULT":
+            self._results[chunk["toolCallId"]] = len(self._items)
+        elif type == "CUSTOM" and chunk["name"] == "kaboo.redacted":
+            self._redact(chunk["value"])
+        self._items.append(frame)
+
+    def _redact(self, redaction: Any) -> None:
+        match redaction:
+            case {"target": "output", "ids": list(ids)}:
+                for id in ids:
+                    self._deltas.get(str(id), []).clear()
+            case {"target": "input", "ids": [], "text": str(text)}:
+                self.redacted_input = text
+            case {"target": "input", "ids": list(ids), "text": str(text)}:
+                for index in (self._results[str(id)] for id in ids if str(id) in self._results):
+                    if isinstance(frame := self._items[index], bytes):
+                        self._items[index] = sse([{**read_frames(frame)[0], "content": text, "metadata": {}}])
+
+    def frames(self) -> bytes:
+        return b"".join([item if isinstance(item, bytes) else _joined(*item) for item in self._items])
+
+
+def _joined(first: Chunk, parts: list[str]) -> bytes:
+    pieces = ["".join(parts)]
+    if first["type"] == "TOOL_CALL_ARGS" and len(parts) > 1 and not pieces[0].rstrip().endswith("}"):
+        # A card shows the last state of broken-off arguments that it could parse, so it needs the last steps.
+        pieces = ["".join(parts[:-_UNFINISHED_TAIL]), *parts[-_UNFINISHED_TAIL:]]
+    return sse(
+        {**first, "delta": piece[start : start + SAFE_LENGTH]}
+        for piece in pieces
+        for start in range(0, len(piece), SAFE_LENGTH)
+    )
+
+
+def unseen(compacted: list[Chunk], seen: Iterable[Chunk]) -> list[Chunk]:
+    """What is left of a run for someone who has had its beginning, however that was cut into deltas."""
+    had: Counter[str | None] = Counter()
+    for chunk in seen:
+        key, size = _measure(chunk)
+        had[key] += size
+    rest = []
+    for chunk in compacted:
+        key, size = _measure(chunk)
+        if had[key] < size:
+            rest.append({**chunk, "delta": chunk["delta"][had[key] :]} if key else chunk)
+        had[key] = max(had[key] - size, 0)
+    return rest
+
+
+def _measure(chunk: Chunk) -> tuple[str | None, int]:
+    """Deltas count in characters of their message. All other events count as one of a single sequence."""
+    return (chunk[id_key], len(chunk["delta"])) if (id_key := _DELTA_IDS.get(chunk["type"])) else (None, 1)

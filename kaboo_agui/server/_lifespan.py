@@ -1,0 +1,55 @@
+"""Start and end under a server that sends lifespan events. A mounted app works without them."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import signal
+import threading
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
+
+from starlette.applications import Starlette
+
+from ..runs import Runs
+from ..store import StoreUnavailable
+
+logger = logging.getLogger("kaboo_agui")
+
+
+@asynccontextmanager
+async def lifespan(app: Starlette) -> AsyncIterator[None]:
+    runs: Runs = app.state.service.runs
+    try:
+        await runs.store.check()
+    except StoreUnavailable as error:
+        logger.warning("Starting without the store, which may come back. %s", error)
+    try:
+        with _draining_on_signal(runs):
+            yield
+    finally:
+        await app.state.service.shutdown()
+        runs.slots.is_closed = False  # Test clients start one app many times.
+
+
+@contextmanager
+def _draining_on_signal(runs: Runs) -> Iterator[None]:
+    """Uvicorn waits for open streams before it ends the lifespan, so the grace period must start at the signal."""
+    loop, tasks = asyncio.get_running_loop(), []
+    is_main = threading.current_thread() is threading.main_thread()
+    found = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT) if is_main}
+    handlers: dict[int, Any] = {number: handler for number, handler in found.items() if callable(handler)}
+
+    def handle(number: int, frame: Any) -> None:
+        grace = 0 if number == signal.SIGINT else None
+        loop.call_soon_threadsafe(lambda: tasks.append(loop.create_task(runs.shutdown(grace))))
+        handlers[number](number, frame)
+
+    for number in handlers:
+        signal.signal(number, handle)
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

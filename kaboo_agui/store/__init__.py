@@ -1,0 +1,22 @@
+"""Threads, runs and events, in SQLite or PostgreSQL."""
+
+from ._database import StoreError, StoreUnavailable
+from ._store import Store, Summary, open_store
+from ._thread import DROPPED, Entry, Hold, Key, Kind, Signal, Thread, mark, milliseconds
+
+__all__ = [
+    "DROPPED",
+    "Entry",
+    "Hold",
+    "Key",
+    "Kind",
+    "Signal",
+    "Store",
+    "StoreError",
+    "StoreUnavailable",
+    "Summary",
+    "Thread",
+    "mark",
+    "milliseconds",
+    "open_store",
+]
