@@ -1,0 +1,23 @@
+"""Agents inside an app that you already have. kaboo-react's `runtimeUrl` is then `http://localhost:8000/agents`.
+
+uvicorn examples.fastapi_mount:app
+"""
+
+from fastapi import FastAPI
+from strands import Agent
+
+from kaboo_agui import create_app
+from kaboo_agui.testing import ScriptedModel
+
+
+def assistant() -> Agent:
+    return Agent(name="assistant", model=ScriptedModel("Hello from inside FastAPI."), callback_handler=None)
+
+
+app = FastAPI()
+app.mount("/agents", create_app(assistant))
+
+
+@app.get("/version")
+def version() -> dict[str, str]:
+    return {"version": "1.0"}
