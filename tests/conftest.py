@@ -4,6 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support import ServerProcess, serving
+from tests.support.stores import postgres, postgres_url, shared_store_url, sqlite_url, store_url  # noqa: F401
 
 # An agent built with no model would otherwise ask the network for AWS credentials.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
