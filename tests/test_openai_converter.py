@@ -196,7 +196,7 @@ def test_an_error_keeps_its_text_and_ends_the_stream():
         lead("session_end", status="error"),
     )
     assert last["choices"] == []
-    assert (last["error"]["message"], last["error"]["code"]) == ("rate limited", "RATE_LIMITED")
+    assert (last["error"]["message"], last["error"]["code"]) == ("rate limited", "rate_limit_exceeded")
 
 
 def test_a_stopped_run_still_finishes():

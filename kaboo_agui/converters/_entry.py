@@ -4,7 +4,10 @@ from ..events import EventType, StreamEvent
 
 
 class Entry:
-    """Tells the entry agent's events from the rest. Show it every event of one stream, in order."""
+    """Tells the entry agent's events from the rest. Show it every event of one stream, in order.
+
+    Names repeat, so they count only where there is no group. It reads only fields: kaboo-workflows has its own class.
+    """
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -21,4 +24,7 @@ class Entry:
             )
             if is_root and event.agent_name == self._name:
                 self._group = data.get("stream_group")
-        return event.is_from_entry(self._name) or (self._group is not None and data.get("stream_group") == self._group)
+        if data.get("inline_chat_owner"):
+            return True
+        group = data.get("stream_group")
+        return bool(group == self._group if group else event.agent_name == self._name)

@@ -19,6 +19,11 @@ _REASONING_FIELDS = {
     "openrouter": ("reasoning",),
     "none": (),
 }
+# The failures that OpenAI has its own type and code for.
+_ERRORS = {
+    "RATE_LIMITED": ("rate_limit_error", "rate_limit_exceeded"),
+    "CONTEXT_OVERFLOW": ("invalid_request_error", "context_length_exceeded"),
+}
 _TOKEN_COUNTS = ("input_tokens", "output_tokens", "total_tokens", "cache_read_input_tokens")
 
 # aiohttp's line reader, which Open WebUI has used, can fail at 128 KiB. A character takes up to 6 bytes, in 2 fields.
@@ -160,7 +165,8 @@ class OpenAIStreamConverter(StreamConverter):
     def _fail(self, data: dict[str, Any]) -> list[Chunk]:
         self._finished = True
         message = data.get("text") or data.get("message") or "The run failed."
-        error = {"message": message, "type": "server_error", "param": None, "code": data.get("code")}
+        type, code = _ERRORS.get(data.get("code") or "", ("server_error", str(data.get("code") or "").lower()))
+        error = {"message": message, "type": type, "param": None, "code": code or None}
         # Open WebUI shows an error only if its chunk has no choices.
         return [{**self._head, "choices": [], "error": error}]
 

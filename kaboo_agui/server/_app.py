@@ -11,7 +11,7 @@ from starlette.types import ASGIApp
 from ..capture import Factory
 from ..limits import Limits
 from ..store import open_store
-from . import _agui, _errors, _threads
+from . import _agui, _errors, _events, _openai, _threads, _websocket
 from ._guard import Guard
 from ._lifespan import lifespan
 from ._options import Auth, Options, Service, checked_agents
@@ -73,7 +73,7 @@ def create_app(
         playground=playground,
     )
     app = _App(
-        routes=[*_agui.routes(), *_threads.routes()],
+        routes=[*_agui.routes(), *_threads.routes(), *_openai.routes(), *_events.routes(), *_websocket.routes()],
         middleware=[Middleware(Guard, options)],
         exception_handlers=dict.fromkeys(_errors.HANDLED, _errors.handle),
         lifespan=lifespan,
