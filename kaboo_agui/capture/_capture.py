@@ -20,13 +20,14 @@ from ._factories import build
 from ._failures import Failure
 from ._invocation import Invocation
 from ._outbox import Deliver
-from ._patch import install, widen_thread_pool
+from ._patch import install
 from ._place import PLACE_KEY
 from ._placement import name_of, task_of
 from ._records import Record
 from ._results import completion
 from ._scope import Scope
 from ._slots import next_prompt, save_slot
+from ._threads import widen_thread_pool
 from ._turn import ENTRY, UNHEARD, Executor, Factory, Outcome, Policy, Turn
 from ._usage import by_model, total
 

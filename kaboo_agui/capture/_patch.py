@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import asyncio
 import functools
 import sys
 import weakref
 from collections.abc import AsyncGenerator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from typing import Any
 
@@ -26,13 +24,12 @@ from ._invocation import Call, Invocation
 from ._place import current_place
 from ._placement import place
 from ._scope import Scope
+from ._threads import widen_thread_pool
 from ._turn import Executor
 from ._watch import watch
 
 _FIRST, _LAST = -1000, 1000
-_MAX_THREADS = 2048
 _equipped: weakref.WeakSet[Agent] = weakref.WeakSet()
-_widened: weakref.WeakSet[asyncio.AbstractEventLoop] = weakref.WeakSet()
 
 
 @functools.cache
@@ -41,14 +38,6 @@ def install() -> None:
     for kind in (Agent, Swarm, Graph):
         setattr(kind, "stream_async", _wrap(kind.stream_async))  # noqa: B010
     setattr(ToolProvider, "__new__", staticmethod(_new_provider))  # noqa: B010
-
-
-def widen_thread_pool() -> None:
-    """Sync tools and Bedrock streams each hold a thread of the loop's pool, which by default has cores + 4."""
-    loop = asyncio.get_running_loop()
-    if loop not in _widened:
-        _widened.add(loop)
-        loop.set_default_executor(ThreadPoolExecutor(_MAX_THREADS, "kaboo-agui"))
 
 
 def current_scope() -> Scope | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+from functools import partial
 from importlib.metadata import version
 
 from starlette.requests import Request
@@ -79,17 +81,23 @@ async def suggest(request: Request) -> Response:
 
 
 async def info(request: Request) -> Response:
-    lists = request.app.state.options.lists_threads
+    agents, lists = runs_of(request).agents, request.app.state.options.lists_threads
     return json_response(
         {
             "version": version("kaboo-agui"),
-            "agents": {id: {"name": id, "description": ""} for id in runs_of(request).agents},
+            "agents": {id: {"name": id, "description": _description(factory)} for id, factory in agents.items()},
             "mode": "sse",
             "telemetryDisabled": True,
             "suggestions": True,
             "threadEndpoints": {"list": lists, "inspect": False, "mutations": True, "realtimeMetadata": False},
         }
     )
+
+
+def _description(factory: object) -> str:
+    """The docstring of the user's function. Any other callable would give that of its class."""
+    function = factory.func if isinstance(factory, partial) else factory
+    return (inspect.isroutine(function) and inspect.getdoc(function)) or ""
 
 
 async def ping(request: Request) -> Response:
