@@ -49,8 +49,9 @@ def jwt_auth(
     """
     try:
         import jwt
+        from jwt import Key  # Another package may have brought an older PyJWT, which lacks it.
     except ImportError as error:
-        raise ImportError("jwt_auth needs PyJWT: install kaboo-agui with its `jwt` extra") from error
+        raise ImportError("jwt_auth needs PyJWT 2.16: install kaboo-agui with its `jwt` extra") from error
 
     if (secret is None) == (jwks_url is None):
         raise ValueError("jwt_auth needs either a secret or a JWKS URL")
@@ -64,9 +65,9 @@ def jwt_auth(
         if name not in known or name.startswith("HS") != bool(secret):
             raise ValueError(f"{name!r} is not a JWT algorithm for {'a secret' if secret else 'a JWKS URL'}")
     key_set = jwt.PyJWKClient(jwks_url, timeout=_JWKS_TIMEOUT_SECONDS) if jwks_url else None
-    secret_keys = {name: jwt.Key.load(secret, name) for name in allowed} if secret else {}
+    secret_keys = {name: Key.load(secret, name) for name in allowed} if secret else {}
 
-    async def key_for(token: str) -> jwt.Key | jwt.PyJWK:
+    async def key_for(token: str) -> Key | jwt.PyJWK:
         if (algorithm := jwt.get_unverified_header(token).get("alg")) not in allowed:
             raise jwt.InvalidAlgorithmError("The algorithm is not allowed")
         return await run_in_threadpool(key_set.get_signing_key_from_jwt, token) if key_set else secret_keys[algorithm]
