@@ -1,6 +1,6 @@
 """A delegate's tool waits for a person's approval. The pause outlasts a reload and a restart.
 
-kaboo-agui serve examples/approval.py:app --dev
+Run it with `kaboo-agui serve examples/approval.py:app --dev`.
 """
 
 from strands import Agent, tool

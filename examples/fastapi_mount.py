@@ -1,6 +1,6 @@
 """Agents inside an app that you already have. kaboo-react's `runtimeUrl` is then `http://localhost:8000/agents`.
 
-uvicorn examples.fastapi_mount:app
+Run it with `uvicorn examples.fastapi_mount:app`.
 """
 
 from fastapi import FastAPI

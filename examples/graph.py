@@ -1,6 +1,6 @@
 """A Graph as the entry: two reviewers work at once, then an editor sums up.
 
-kaboo-agui serve examples/graph.py:app --dev
+Run it with `kaboo-agui serve examples/graph.py:app --dev`.
 """
 
 from strands import Agent

@@ -1,6 +1,6 @@
 """One agent with one tool.
 
-    kaboo-agui serve examples/one_agent.py:app --dev
+Run it with `kaboo-agui serve examples/one_agent.py:app --dev`.
 
 Every example runs on a scripted model, so it needs no key and answers any message in the same way.
 Put a Strands model of your own in its place.

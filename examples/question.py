@@ -1,6 +1,6 @@
 """A delegate asks the person a question.
 
-    kaboo-agui serve examples/question.py:app --dev
+Run it with `kaboo-agui serve examples/question.py:app --dev`.
 
 No agent here has a tool `ask_user`. The browser offers it with each request, and every agent of the tree gets it.
 """

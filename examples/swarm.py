@@ -1,6 +1,6 @@
 """A Swarm as the entry. Each node is a card, and the last one's answer also stands in the chat.
 
-kaboo-agui serve examples/swarm.py:app --dev
+Run it with `kaboo-agui serve examples/swarm.py:app --dev`.
 """
 
 from strands import Agent

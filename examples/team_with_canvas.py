@@ -1,6 +1,6 @@
 """A lead delegates to an analyst, who gets a card and draws on the canvas.
 
-kaboo-agui serve examples/team_with_canvas.py:app --dev
+Run it with `kaboo-agui serve examples/team_with_canvas.py:app --dev`.
 """
 
 from strands import Agent, tool
