@@ -110,9 +110,3 @@ class StreamEvent:
         if when := data.get("timestamp"):
             event.timestamp = when if isinstance(when, datetime) else datetime.fromisoformat(when)
         return event
-
-    def is_from_entry(self, entry_agent_name: str) -> bool:
-        """Whether this is the turn that the user sees. Names repeat, so they count only where there is no group."""
-        if self.data.get("inline_chat_owner"):
-            return True
-        return not self.data.get("stream_group") and self.agent_name == entry_agent_name

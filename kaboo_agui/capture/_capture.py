@@ -136,7 +136,7 @@ class Capture:
             return Outcome("completed")
         try:
             executor = await build(self._factory)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             return Outcome("error", failure=scope.failure(error, "factory"))
         self._name = name_of(executor)
         if pause:

@@ -16,8 +16,8 @@ from strands.middleware import InvokeModelContext
 from strands.models import Model
 from strands.models._provider_name import _model_key
 
-from ..events import EventType
 from ._invocation import Invocation
+from ._reader import Reader
 from ._usage import counted
 
 logger = logging.getLogger("kaboo_agui")
@@ -28,14 +28,18 @@ def prepare(invocation: Invocation, context: InvokeModelContext) -> InvokeModelC
     scope = invocation.scope
     scope.refuse_if_stopped()
     invocation.reader.start_over()
-    # A twin of the same class, as Strands names the provider in its reports by class.
-    twin = object.__new__(type(context.model))
+    twin: Any = object.__new__(_twin_class(type(context.model)))
     vars(twin).update(vars(context.model), stream=partial(_stream, invocation, context.model))
     return context.replace(
         model=twin,
         tool_specs=context.tool_specs + _frontend_specs(invocation),
         messages=_with_context(context.messages, scope.turn.context if invocation.hears_user else ""),
     )
+
+
+def _twin_class(kind: type) -> type:
+    """Strands names the provider in its reports by class. A twin must not close what the model still uses."""
+    return type(kind.__name__, (kind,), {"__del__": lambda self: None}) if hasattr(kind, "__del__") else kind
 
 
 def _frontend_specs(invocation: Invocation) -> list[Any]:
@@ -62,59 +66,79 @@ def _with_context(messages: list[Any], context: str) -> list[Any]:
 
 async def _stream(invocation: Invocation, model: Model, *args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
     chunks: AsyncIterable[Any] = model.stream(*args, **kwargs)
-    reader, merge = invocation.reader, not invocation.listened
-    is_cancelled = (kwargs.get("cancel_signal") or asyncio.Event()).is_set
-    held: list[str] = []
-    held_type = usage = None
-    begun = False
+    cancelled = kwargs.get("cancel_signal") or asyncio.Event()
+    tapped = (
+        _plain(chunks, invocation.reader) if invocation.listened else _merging(chunks, invocation.reader, cancelled)
+    )
+    usage = None
     try:
-        async for chunk in chunks:
-            type, text = _fragment(chunk) if merge else (None, "")
-            if type is not None and type is held_type and not is_cancelled():
-                held.append(text)
-                block = reader.block
-                if block.add(text) if text and block and block.type is type else reader.read_chunk(chunk):
-                    await asyncio.sleep(0)
-                continue
-            if merge and reader.read_chunk(chunk):
-                await asyncio.sleep(0)
-            if held:
-                yield _merged(held_type, "".join(held))
-            usage = chunk.get("metadata", {}).get("usage") or usage
-            # Strands times the first byte, so that one is never held.
-            held_type, held = type, [text] if type and begun and not is_cancelled() else []
-            begun = begun or "contentBlockStart" in chunk or "contentBlockDelta" in chunk
-            if not held:
-                yield chunk
-        if held:
-            yield _merged(held_type, "".join(held))
+        async for chunk in tapped:
+            if "metadata" in chunk:
+                usage = chunk["metadata"].get("usage") or usage
+            yield chunk
     finally:
         if usage:
             entry = counted(usage, *_model_key(model))
             invocation.usage.append(entry)
             invocation.scope.usage.append(entry)
+        await tapped.aclose()
         if close := getattr(chunks, "aclose", None):
             await close()
 
 
-def _fragment(chunk: dict[str, Any]) -> tuple[str | None, str]:
-    """The type and text of a delta that holds nothing else, such as a signature or a call's name."""
-    if "contentBlockDelta" in chunk and len(chunk) == 1 and len(delta := chunk["contentBlockDelta"]["delta"]) == 1:
-        if "text" in delta:
-            return _TOKEN, delta["text"]
-        if (inner := delta.get("toolUse")) and len(inner) == 1 and "input" in inner:
-            return _TOOL_INPUT, inner["input"]
-        if (inner := delta.get("reasoningContent")) and len(inner) == 1 and "text" in inner:
-            return _REASONING, inner["text"]
-    return None, ""
+async def _plain(chunks: AsyncIterable[Any], reader: Reader) -> AsyncGenerator[Any, None]:
+    async for chunk in chunks:
+        if "contentBlockDelta" in chunk and (text := chunk["contentBlockDelta"]["delta"].get("text")):
+            reader.unfiltered.append(text)
+        yield chunk
 
 
-def _merged(type: str | None, text: str) -> dict[str, Any]:
-    delta: dict[str, Any] = {"text": text}
-    if type is not _TOKEN:
-        delta = {"toolUse": {"input": text}} if type is _TOOL_INPUT else {"reasoningContent": delta}
-    return {"contentBlockDelta": {"delta": delta}}
+async def _merging(chunks: AsyncIterable[Any], reader: Reader, cancelled: Any) -> AsyncGenerator[Any, None]:
+    """This loop runs once per token, so its first half makes as few calls as it can."""
+    is_cancelled = cancelled.is_set
+    held: list[str] = []
+    outer = inner = ""
+    add = None
+    begun = False
+    async for chunk in chunks:
+        if add and (body := chunk.get("contentBlockDelta")) and not is_cancelled():
+            delta = body["delta"]
+            if len(delta) == 1 and (text := delta.get(outer)):
+                if inner:
+                    text = text.get(inner) if len(text) == 1 else None
+                if text:
+                    held.append(text)
+                    if add(text):
+                        await asyncio.sleep(0)
+                    continue
+        if reader.read_chunk(chunk):
+            await asyncio.sleep(0)
+        if held:
+            yield _chunk(outer, inner, "".join(held))
+            held = []
+        outer, inner, text = _fragment(chunk)
+        add = reader.continuation(outer) if text else None
+        # Strands times the first byte, and notices a cancellation only when it gets a chunk.
+        if text and begun and not is_cancelled():
+            held.append(text)
+        else:
+            begun = begun or "contentBlockStart" in chunk or "contentBlockDelta" in chunk
+            yield chunk
+    if held:
+        yield _chunk(outer, inner, "".join(held))
 
 
-# Looking up an enum's member is slow enough to show, once per token.
-_TOKEN, _TOOL_INPUT, _REASONING = EventType.TOKEN, EventType.TOOL_INPUT, EventType.REASONING
+def _chunk(outer: str, inner: str, text: str) -> dict[str, Any]:
+    return {"contentBlockDelta": {"delta": {outer: {inner: text} if inner else text}}}
+
+
+def _fragment(chunk: dict[str, Any]) -> tuple[str, str, str]:
+    """The keys and text of a delta that holds nothing else, such as a signature or a call's name."""
+    match chunk.get("contentBlockDelta", {}).get("delta"):
+        case {"text": str(text), **rest} if not rest:
+            return "text", "", text
+        case {"toolUse": {"input": str(text), **more}, **rest} if not rest and not more:
+            return "toolUse", "input", text
+        case {"reasoningContent": {"text": str(text), **more}, **rest} if not rest and not more:
+            return "reasoningContent", "text", text
+    return "", "", ""

@@ -31,6 +31,8 @@ class Within:
         token = otel.attach(self._context)
         try:
             return await self._events.__anext__()
+        except SystemExit as error:  # It would end the event loop, and every other run.
+            raise RuntimeError(f"sys.exit({error.code!r}) was called") from error
         finally:
             # Strands keeps spans current across its yields.
             self._context = otel.get_current()

@@ -61,7 +61,7 @@ def place(at: Scope | Invocation | Call, executor: Executor, prompt: Any) -> tup
     elif parent and node_id is not None:
         invocation.key, invocation.is_node = node_id, True
         invocation.can_pause, invocation.hears_user = parent.can_pause, parent.hears_user
-        start["task"] = parent.node_task or parent.start.get("task")
+        start["task"] = parent.node_task or (parent.hears_user and scope.redacted_prompt) or parent.start.get("task")
         record = parent.nodes.pop(node_id, None)
     if record:
         invocation.adopt(record["start"])

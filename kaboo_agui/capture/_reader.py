@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .._json import dumps
@@ -22,6 +23,8 @@ class Reader:
     def __init__(self, invocation: Invocation) -> None:
         self._invocation = invocation
         self.block: Block | None = None
+        self.unfiltered: list[str] = []
+        """On the plain path, the text as the model wrote it."""
         self._texts: list[Block] = []
         self._calls: list[Call] = []
         self._call: Call | None = None
@@ -60,6 +63,12 @@ class Reader:
         if "text" in delta:
             return self._say(EventType.TOKEN, delta["text"])
         return self._say(EventType.REASONING, delta.get("reasoningContent", {}).get("text"))
+
+    def continuation(self, kind: str) -> Callable[[str], bool]:
+        """The quickest way to read more text of the kind that the last delta had."""
+        if self.block and (kind != "toolUse" or self.block.type is EventType.TOOL_INPUT):
+            return self.block.add
+        return lambda text: self._read_arguments({"input": text})
 
     def _say(self, type: str, text: str | None) -> bool:
         if not text:
@@ -122,7 +131,7 @@ class Reader:
         for call in self._calls:
             if call.started:
                 self._invocation.emit(EventType.TOOL_END, **call.data(), status="cancelled", tool_result="", error=None)
-        self._calls, self._texts = [], []
+        self._calls, self._texts, self.unfiltered = [], [], []
 
     def _end_message(self) -> None:
         self.block = self._call = None
@@ -133,8 +142,10 @@ class Reader:
     def take_message(self, message: Any) -> None:
         """The assistant's message is final. It may differ from what was streamed, or have come from a hook."""
         invocation = self._invocation
-        if not self._texts:
-            self._say(EventType.TOKEN, text_of(message["content"]))
+        text = text_of(message["content"])
+        # The model's own text that never got here was filtered out by the user's middleware.
+        if not self._texts and text.replace("\n", "") != "".join(self.unfiltered).replace("\n", ""):
+            self._say(EventType.TOKEN, text)
         for use in (block["toolUse"] for block in message["content"] if "toolUse" in block):
             streamed = next((call for call in self._calls if call.use_id == use["toolUseId"]), None)
             call = streamed or invocation.new_call(use["toolUseId"], use["name"])

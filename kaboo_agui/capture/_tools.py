@@ -151,6 +151,9 @@ def report(call: Call, result: Any, exception: Exception | None = None) -> None:
     invocation = call.invocation
     invocation.results[call.use_id] = result
     text = text_of(result.get("content") or [], name_media=True) if isinstance(result, dict) else str(result)
+    if call.failure and (secret := str(call.failure.exception or "")):
+        # Strands quotes it in an `as_tool()` agent's error, and in a failed team's result.
+        text = text.replace(f"Agent error: {secret}", secret).replace(secret, call.failure.message)
     if call.refusal is not None:
         call.end("cancelled", call.refusal)
     elif not isinstance(result, dict) or result.get("status") != "error":
@@ -160,6 +163,4 @@ def report(call: Call, result: Any, exception: Exception | None = None) -> None:
             exception = RuntimeError(text)
         if exception and call.shown and invocation.find_tool(call.name):
             text = invocation.scope.failure(exception, "tool").message
-        elif call.failure and call.failure.exception and str(call.failure.exception) in text:
-            text = call.failure.message
         call.end("error", text)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from .._json import loads, sse
@@ -28,6 +28,7 @@ class Transcript:
         self._items: list[bytes | tuple[Chunk, list[str]]] = []
         self._deltas: dict[str, list[str]] = {}
         self._results: dict[str, int] = {}
+        self._cards: list[int] = []
         self.redacted_input: str | None = None
         for chunk in chunks:
             self.add(chunk, sse([chunk]))
@@ -42,6 +43,8 @@ class Transcript:
             return
         if type == "TOOL_CALL_RESULT":
             self._results[chunk["toolCallId"]] = len(self._items)
+        elif type == "SUBAGENT_STARTED":
+            self._cards.append(len(self._items))
         elif type == "CUSTOM" and chunk["name"] == "kaboo.redacted":
             self._redact(chunk["value"])
         self._items.append(frame)
@@ -53,10 +56,16 @@ class Transcript:
                     self._deltas.get(str(id), []).clear()
             case {"target": "input", "ids": [], "text": str(text)}:
                 self.redacted_input = text
+                for index in self._cards:  # A team's nodes have the user's message as their task.
+                    self._rewrite(index, lambda card: {"metadata": {**card.get("metadata", {}), "task": text}})
             case {"target": "input", "ids": list(ids), "text": str(text)}:
                 for index in (self._results[str(id)] for id in ids if str(id) in self._results):
-                    if isinstance(frame := self._items[index], bytes):
-                        self._items[index] = sse([{**read_frames(frame)[0], "content": text, "metadata": {}}])
+                    self._rewrite(index, lambda result: {"content": text, "metadata": {}})
+
+    def _rewrite(self, index: int, changes: Callable[[Chunk], Chunk]) -> None:
+        if isinstance(frame := self._items[index], bytes):
+            chunk = read_frames(frame)[0]
+            self._items[index] = sse([chunk | changes(chunk)])
 
     def frames(self) -> bytes:
         return b"".join([item if isinstance(item, bytes) else _joined(*item) for item in self._items])
