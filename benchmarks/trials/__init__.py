@@ -1,0 +1,1 @@
+"""Trials of the server under load, faults and bad input."""
