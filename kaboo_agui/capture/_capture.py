@@ -10,7 +10,6 @@ from opentelemetry import context as otel
 from opentelemetry import trace
 from strands import Agent
 
-from .._json import plain
 from ..context import RUN_KEY, RunContext
 from ..events import EventType, StreamEvent
 from ..state import State
@@ -37,7 +36,10 @@ _tracer = trace.get_tracer("kaboo_agui")
 
 
 class Capture:
-    """Runs `turn` and hands its events to `deliver`, in batches, on the event loop that made it."""
+    """Runs `turn` and hands its events to `deliver`, in batches, on the event loop that made it.
+
+    If the turn has state, `deliver` must be done with the snapshot when it returns.
+    """
 
     def __init__(self, factory: Factory, turn: Turn, policy: Policy, deliver: Deliver, name: str = "default") -> None:
         install()
@@ -114,7 +116,9 @@ class Capture:
     def _begin(self) -> None:
         scope, turn = self._scope, self._scope.turn
         self._send(EventType.SESSION_START, session_id=turn.thread_id, unique_ids=True)
-        self._send(EventType.STATE_SNAPSHOT, snapshot=plain(turn.state))
+        # A large state is not copied: it is delivered before any agent can change it.
+        self._send(EventType.STATE_SNAPSHOT, snapshot=turn.state or {})
+        self.flush()
         if (memory := turn.memory) is None:
             return
         if turn.messages:

@@ -14,7 +14,7 @@ from ._invocation import Call, Invocation, call_data, group_data
 from ._records import Ask, CallRecord, Record, own_asks, waiting
 from ._scope import Scope
 from ._tools import NOBODY_TO_ASK
-from ._turn import ENTRY, Memory
+from ._turn import Memory
 
 _SEALED = "Declined: this tool paused after it was approved. It was not started again, as it may run only once."
 _MOVED_ON = "Skipped: the user moved on without answering."
@@ -119,17 +119,19 @@ def end_calls(scope: Scope, pause: Record) -> None:
 
 
 def close_pause(memory: Memory, *, may_have_run: bool = False) -> None:
-    """Drop the pause, and give the entry's open calls the results that are known."""
+    """Drop the pause, and give the open calls in each kept history the results that are known."""
     pause, memory.pause = memory.pause, None
-    if pause is None:
-        return
-    results = dict(pause["results"])
-    for call in pause["calls"]:
-        answer = _answer_of(pause, call)
-        unknown = NO_RESULT if may_have_run else _MOVED_ON
-        refused = tool_result(call["use_id"], answer.get("refusal", unknown))
-        results[call["use_id"]] = {**answer["payload"], "toolUseId": call["use_id"]} if "echo" in answer else refused
-    close_turn(memory.histories.get(ENTRY, []), results)
+    for record in waiting(pause) if pause else ():
+        if "slot" in record:
+            results = {call["use_id"]: _result(record, call, may_have_run) for call in record["calls"]}
+            close_turn(memory.histories.get(record["slot"], []), record["results"] | results)
+
+
+def _result(record: Record, call: CallRecord, may_have_run: bool) -> Any:
+    answer = _answer_of(record, call)
+    if "echo" in answer:
+        return {**answer["payload"], "toolUseId": call["use_id"]}
+    return tool_result(call["use_id"], answer.get("refusal", NO_RESULT if may_have_run else _MOVED_ON))
 
 
 def _answer_of(record: Record, call: CallRecord) -> Any:

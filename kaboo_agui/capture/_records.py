@@ -40,7 +40,7 @@ class CallRecord(TypedDict):
     ask: Ask | None
     refusal: str | None
     children: dict[str, Record | None]
-    """The agents that the call's function began, paused or finished. None stands for one that failed."""
+    """The agents that the call's function began, paused or finished. None stands for one that was cancelled."""
 
 
 class Record(TypedDict):
@@ -49,7 +49,9 @@ class Record(TypedDict):
     """The data of its STREAM_GROUP_START."""
     saved: dict[str, Any]
     result: NotRequired[dict[str, Any]]
-    """Only of a finished agent, whose caller is paused and will ask again."""
+    """Only of an agent that finished or failed, whose caller is paused and will ask again."""
+    slot: NotRequired[str]
+    """Where the thread keeps its history, if it does."""
     calls: list[CallRecord]
     results: dict[str, Any]
     """The finished calls of the paused batch."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -87,8 +88,10 @@ def load(executor: Executor, saved: Data, *, paused: bool) -> None:
             executor.nodes[node_id].result = result
 
 
-def save_result(result: AgentResult | MultiAgentResult) -> Data:
+def save_result(result: AgentResult | MultiAgentResult | Exception) -> Data:
     """A team's result is built again from its state."""
+    if isinstance(result, Exception):
+        return {"error": str(result), "module": type(result).__module__, "class": type(result).__name__}
     return {**result.to_dict(), "output": structured_output(result)} if isinstance(result, AgentResult) else {}
 
 
@@ -98,6 +101,16 @@ def load_result(executor: Executor, saved: Data, output_model: Any) -> AgentResu
     result = AgentResult.from_dict(saved)
     _restore_output(executor, result, saved["output"], output_model)
     return result
+
+
+def load_error(saved: Data) -> Exception:
+    """An exception of the same class and text, so that the same `except` catches it. Nothing is imported for it."""
+    kind = getattr(sys.modules.get(saved["module"]), saved["class"], None)
+    if not (isinstance(kind, type) and issubclass(kind, Exception)):
+        return RuntimeError(saved["error"])
+    error = kind.__new__(kind)
+    error.args = (saved["error"],)
+    return error
 
 
 def structured_output(result: AgentResult) -> Any:

@@ -65,6 +65,8 @@ def _recall(invocation: Invocation, record: Record, output_model: Any) -> Any:
     """The result of an agent that had finished before its caller paused."""
     assert invocation.call
     invocation.call.children[invocation.key] = record
+    if "error" in record["result"]:
+        raise snapshots.load_error(record["result"])
     snapshots.load(invocation.executor, record["saved"], paused=False)
     return snapshots.load_result(invocation.executor, record["result"], output_model)
 
@@ -101,6 +103,7 @@ async def _run(invocation: Invocation, record: Record | None, stream: Stream, pr
             yield interrupted
     except BaseException as error:
         if not ended and isinstance(error, Exception) and not invocation.scope.stopped:
+            _journal(invocation, error)
             _end(invocation, "error", invocation.scope.failure(error, "agent"))
         elif not ended:
             _end(invocation, "cancelled")
@@ -142,12 +145,16 @@ def _read(invocation: Invocation, event: dict[str, Any]) -> bool:
     return invocation.listened and not invocation.busy_tools and invocation.reader.read_event(event)
 
 
-def _complete(invocation: Invocation, result: AgentResult | MultiAgentResult) -> None:
-    executor, call = invocation.executor, invocation.call
-    invocation.result = result
-    if call and not call.delegate and invocation.can_ask:
-        record = invocation.record(snapshots.save(executor, paused=False), {})
+def _journal(invocation: Invocation, result: AgentResult | MultiAgentResult | Exception) -> None:
+    """The function that called it may yet pause, and will then ask for the same again."""
+    if (call := invocation.call) and not call.delegate and invocation.can_ask:
+        record = invocation.record(snapshots.save(invocation.executor, paused=False), {})
         call.children[invocation.key] = {**record, "result": snapshots.save_result(result)}
+
+
+def _complete(invocation: Invocation, result: AgentResult | MultiAgentResult) -> None:
+    executor, invocation.result = invocation.executor, result
+    _journal(invocation, result)
     if failure := results.team_failure(invocation, result):
         _end(invocation, "error", failure)
         return
@@ -186,11 +193,14 @@ def _tell_team(node: Invocation, type: str, **data: Any) -> None:
 def _pause(invocation: Invocation, asks: Any) -> None:
     for call in invocation.calls.values():
         call.start()
+    slot = invocation.slot
     save_slot(invocation, "interrupted")
     saved = snapshots.save(invocation.executor, paused=True)
     if invocation.is_entry:
         saved.pop("messages", None)
     record = invocation.pause = invocation.record(saved, asks)
+    if slot is not None:
+        record["slot"] = slot
     if invocation.call:
         invocation.call.children[invocation.key] = record
         invocation.call.paused = True
