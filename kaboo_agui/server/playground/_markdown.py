@@ -39,11 +39,17 @@ async def markdown(request: Request) -> Response:
 
 
 def _render(texts: list[str]) -> Response:
-    return JSONResponse({"html": [_parser().render(text) for text in texts]})
+    return JSONResponse({"html": [_parser(_tables_fit(text)).render(text) for text in texts]})
+
+
+def _tables_fit(text: str) -> bool:
+    """Short rows are padded to their header's width, so a little text can ask for millions of cells."""
+    lines = text.replace("\r", "\n").split("\n")
+    return len(lines) * max(line.count("|") for line in lines) <= 2 * len(text)
 
 
 @cache
-def _parser() -> MarkdownIt:
+def _parser(tables: bool) -> MarkdownIt:
     from markdown_it import MarkdownIt
 
     class Parser(MarkdownIt):
@@ -51,7 +57,8 @@ def _parser() -> MarkdownIt:
             return bool(_WEB_URL.match(url))
 
     # References are off: one long definition, used many times, makes the output quadratic.
-    parser = Parser("js-default", {"html": False, "breaks": True, "maxNesting": 20}).disable("reference")
+    parser = Parser("js-default", {"html": False, "breaks": True, "maxNesting": 20})
+    parser.disable(["reference"] if tables else ["reference", "table"])
     parser.core.ruler.push("playground", _adapt)
     return parser
 

@@ -5,7 +5,14 @@ import { asText, clip, parseJson } from "./format.js";
 import { forTab } from "./storage.js";
 
 /** The server answered, and the answer was no. Any other failure means that it could not be reached. */
-export class Refusal extends Error {}
+export class Refusal extends Error {
+  constructor(message, status) {
+    super(message);
+    this.temporary = status === 503;
+  }
+}
+
+export const describe = (error) => (error instanceof Refusal ? error.message : "The server cannot be reached.");
 
 // What a proxy says when the server behind it is down.
 const GATEWAY_STATUSES = [502, 504];
@@ -30,7 +37,7 @@ export async function request(method, path, body, signal) {
     return request(method, path, body, signal);
   }
   const cause = await causeOf(response);
-  throw GATEWAY_STATUSES.includes(response.status) ? new Error(cause) : new Refusal(cause);
+  throw GATEWAY_STATUSES.includes(response.status) ? new Error(cause) : new Refusal(cause, response.status);
 }
 
 export const requestJson = async (...parts) => (await request(...parts)).json();

@@ -42,6 +42,8 @@ function ghostView(call) {
     return { element: picture ? h("div", picture) : h("div.skeleton") };
   });
   const element = h("section.widget.ghost", { "aria-busy": "true" }, title, body);
+  // Bring the work into view, unless the person is looking at something else on the canvas.
+  queueMicrotask(() => element.closest(".panel:not(:hover)") && element.scrollIntoView({ block: "nearest" }));
   const update = () => {
     setAttribute(element, "data-kind", kindOf(call));
     setText(title, asText(call.input?.title) || "Drawing…");

@@ -6,7 +6,7 @@ import { h, list, setText, show, showText, slot } from "./dom.js";
 import { textOf, tokens } from "./format.js";
 import { icon } from "./icons.js";
 import { pauseView } from "./pause.js";
-import { currentRoute, linkTo } from "./route.js";
+import { currentRoute, go, linkTo } from "./route.js";
 import { scroller } from "./scroller.js";
 import { transcriptView } from "./transcript.js";
 
@@ -37,15 +37,15 @@ function drillView(group, thread) {
   return { element: h("div.drill", nav, card.element), update: card.update };
 }
 
-function statusOf({ offline, running, thread }) {
-  if (offline || !thread.runs.length) return "";
+function statusOf({ outage, running, thread }) {
+  if (outage || !thread.runs.length) return "";
   if (running) return "Working";
   return thread.pauses.length ? "Waiting for your answer" : (thread.items.at(-1)?.error?.message ?? "Finished");
 }
 
 export function chatView(conversation, agent) {
   const { blurb, prompts } = readDescription(agent.description);
-  const composer = composerView(conversation);
+  const composer = composerView(conversation, () => currentRoute().card && go({ card: undefined }));
   const welcome = h(
     "div.welcome",
     h("img", { src: "playground/icon.svg", alt: "" }),
@@ -82,19 +82,21 @@ export function chatView(conversation, agent) {
   let shown = {};
   let chatPosition = Infinity;
 
-  function updateScroll(card, message) {
+  function updateScroll(card, message, pause) {
     if (card !== shown.card) {
       area.scrollTo(card ? 0 : chatPosition);
-      (card ? drill.querySelector("nav") : element.querySelector(".scroll")).focus({ preventScroll: true });
+      // The link that led here is gone from view, and would take the keyboard's place with it.
+      const target = card ? drill.querySelector("nav") : element.querySelector(".scroll");
+      if (!composer.element.contains(document.activeElement)) target.focus({ preventScroll: true });
     }
-    if (message !== shown.message && !card) area.follow();
-    shown = { card, message };
+    if (!card && (message !== shown.message || (pause && pause !== shown.pause))) area.follow();
+    shown = { card, message, pause };
   }
 
   function update() {
-    const { thread, running, offline, loading, problem } = conversation;
+    const { thread, running, outage, loading, problem } = conversation;
     const card = thread.activity.groups.get(currentRoute().card);
-    const idle = !running && !offline && !loading && !card && !thread.pauses.length;
+    const idle = !running && !outage && !loading && !card && !thread.pauses.length;
     if (card && !shown.card) chatPosition = area.position();
     show(welcome, !thread.items.length && !loading);
     show(transcript, !card);
@@ -112,10 +114,10 @@ export function chatView(conversation, agent) {
     );
     const unasked = (prompt) => !thread.items.some((item) => item.message && textOf(item.message.content) === prompt);
     setSuggestions(idle ? (prompts.length || thread.items.length ? prompts : DEFAULT_PROMPTS).filter(unasked) : []);
-    showText(banner, offline ? "The server cannot be reached. Trying again…" : problem);
+    showText(banner, outage ? `${outage} Trying again…` : problem);
     setText(status, statusOf(conversation));
     composer.update();
-    updateScroll(card?.id, thread.lastMessage?.id);
+    updateScroll(card?.id, thread.lastMessage?.id, thread.pauses[0]);
   }
 
   return { element, update };

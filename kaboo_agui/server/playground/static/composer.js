@@ -5,7 +5,7 @@ import { h, list, show, showText } from "./dom.js";
 import { icon, iconButton } from "./icons.js";
 import { forTab } from "./storage.js";
 
-export function composerView(conversation) {
+export function composerView(conversation, onSend) {
   const draftKey = `draft:${conversation.agentId}:${conversation.threadId}`;
   let parts = [];
 
@@ -84,7 +84,7 @@ export function composerView(conversation) {
     if (event.key === "Enter" && !event.shiftKey && !event.isComposing) onsubmit(event);
   }
 
-  const canSend = () => !conversation.running && !conversation.offline && Boolean(input.value.trim() || parts.length);
+  const canSend = () => !conversation.running && !conversation.outage && Boolean(input.value.trim() || parts.length);
 
   function onsubmit(event) {
     event?.preventDefault();
@@ -97,6 +97,7 @@ export function composerView(conversation) {
     [input.value, parts] = ["", []];
     showText(problem, "");
     save();
+    onSend();
     input.focus();
   }
 

@@ -1,6 +1,6 @@
 // One thread's traffic with the server: send, answer, stop, and rejoin after a break.
 
-import { Refusal, eventsOf, newId, request } from "./api.js";
+import { Refusal, describe, eventsOf, newId, request } from "./api.js";
 import { Thread } from "./thread.js";
 
 const ASK_USER = {
@@ -34,7 +34,8 @@ const toolMessage = (call, content) => ({ id: newId(), role: "tool", toolCallId:
 
 export class Conversation {
   thread = new Thread();
-  offline = false;
+  /** Why the thread cannot be joined for now. */
+  outage = "";
   loading = false;
   /** Why the server refused the last request. */
   problem = "";
@@ -48,7 +49,7 @@ export class Conversation {
   }
 
   get running() {
-    return !this.offline && (this.#sending || this.thread.running);
+    return !this.outage && (this.#sending || this.thread.running);
   }
 
   /** Replay the thread, then follow its run if one is live. */
@@ -96,14 +97,14 @@ export class Conversation {
     try {
       await request("POST", this.#path(`stop/${encodeURIComponent(this.threadId)}`), {});
     } catch (error) {
-      this.problem = `Could not stop the run: ${error.message}`;
+      this.problem = `Could not stop the run. ${describe(error)}`;
       this.changed();
     }
   }
 
   /** Notice a server that went away while no stream was open. */
   async check() {
-    if (this.running || this.offline || this.loading) return;
+    if (this.running || this.outage || this.loading) return;
     await request("GET", "ping").catch((error) => error instanceof Refusal || this.join());
   }
 
@@ -173,13 +174,13 @@ export class Conversation {
         await this.#replay();
         if (!this.thread.running) break;
       } catch (error) {
-        if (error instanceof Refusal) {
-          Object.assign(this, { problem: error.message, offline: false });
+        if (error instanceof Refusal && !error.temporary) {
+          Object.assign(this, { problem: error.message, outage: "" });
           this.thread.running = false;
           break;
         }
+        this.outage = describe(error);
       }
-      this.offline = true;
       this.changed();
       await new Promise((resolve) => setTimeout(resolve, RETRY_MS[attempt] ?? RETRY_MS.at(-1)));
     }
@@ -190,7 +191,7 @@ export class Conversation {
   async #replay() {
     const thread = new Thread();
     // The old picture stays up until there is a new one.
-    const adopt = () => Object.assign(this, { thread, offline: false, loading: false }).changed();
+    const adopt = () => Object.assign(this, { thread, outage: "", loading: false }).changed();
     for await (const events of eventsOf(await this.#open("connect", { messages: [] }))) {
       for (const event of events) thread.feed(event);
       if (events.length) adopt();

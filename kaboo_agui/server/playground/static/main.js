@@ -1,6 +1,6 @@
 // Start the page, and keep it on the agent and thread that the address names.
 
-import { Refusal, newId, requestJson } from "./api.js";
+import { describe, newId, requestJson } from "./api.js";
 import { Conversation } from "./conversation.js";
 import { h, slot } from "./dom.js";
 import { icon } from "./icons.js";
@@ -18,9 +18,8 @@ async function loadInfo() {
     try {
       return await requestJson("GET", "info");
     } catch (error) {
-      const cause = error instanceof Refusal ? error.message : "The server cannot be reached.";
       document.body.replaceChildren(
-        h("div.empty", { role: "alert" }, icon("warning"), h("h3", cause), h("p", "Trying again…")),
+        h("div.empty", { role: "alert" }, icon("warning"), h("h3", describe(error)), h("p", "Trying again…")),
       );
       await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
     }
@@ -31,11 +30,16 @@ applyTheme();
 const { agents, threadEndpoints } = await loadInfo();
 const [drawer, stage] = [h("aside.drawer", { "aria-label": "Agents and threads" }), h("div.stage")];
 const app = h("div.app", drawer, h("div.scrim", { onclick: () => showMenu(false) }), stage);
-const agentOf = ({ agentId }) => ({ ...agents[agentId], name: agents[agentId].name || agentId });
 const setWorkspace = slot(stage, (conversation) =>
   workspaceView(conversation, agentOf(conversation), () => showMenu(true)),
 );
 let conversation, index, sidebar, frame;
+
+/** A lone factory is listed as "default", which is no name to show. */
+function agentOf({ agentId }) {
+  const name = agents[agentId].name || agentId;
+  return { ...agents[agentId], name: name === "default" ? "Assistant" : name };
+}
 
 function showMenu(open) {
   if (open === app.classList.contains("menu-open")) return;

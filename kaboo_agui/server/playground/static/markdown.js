@@ -17,6 +17,12 @@ const cache = new Map();
 const waiting = new Set();
 let rendering = false;
 
+/** After a space if there is one, and never between the halves of a surrogate pair. */
+function cutInLine(text, start) {
+  const cut = Math.max(start + PIECE, text.lastIndexOf(" ", start + LONG_PIECE) + 1);
+  return text.codePointAt(cut - 1) > 0xffff ? cut + 1 : cut;
+}
+
 /** Where the first piece of `text` ends, or 0 while that depends on text yet to come. */
 function firstCut(text) {
   let fence = "";
@@ -27,8 +33,7 @@ function firstCut(text) {
     const line = text.slice(start, Math.min(end, start + 200));
     const startsBlock = afterBlank && /^(?![-*+] |\d+[.)] )\S/.test(line) && (end < text.length || line.length > 12);
     if (!fence && start > (startsBlock ? PIECE : LONG_PIECE)) return start;
-    if (!fence && end - start > LONG_PIECE)
-      return Math.max(start + PIECE, text.lastIndexOf(" ", start + LONG_PIECE) + 1);
+    if (!fence && end - start > LONG_PIECE) return cutInLine(text, start);
     const [, mark = "", rest] = /^\s*(`{3,}|~{3,})(.*)/.exec(line) ?? [];
     if (fence) fence = mark.startsWith(fence) && !rest.trim() ? "" : fence;
     else if (!rest?.includes("`")) fence = mark;

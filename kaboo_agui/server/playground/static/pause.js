@@ -35,7 +35,7 @@ export function pauseView(pause, conversation, entryName, answered) {
   return {
     element: h("section.pause", { "aria-label": `${name} ${wish}` }, header, body, done),
     update() {
-      body.disabled = conversation.offline || conversation.running;
+      body.disabled = Boolean(conversation.outage) || conversation.running;
       show(body, !pause.answer || conversation.running);
       show(done, body.hidden);
     },

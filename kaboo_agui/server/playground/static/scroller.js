@@ -25,7 +25,7 @@ export function scroller(content) {
   const area = h("div.scroll", { onscroll, onclick, tabindex: 0, role: "group", "aria-label": "Messages" }, content);
   const latest = iconButton("send", "Go to the latest message", follow);
   show(latest, false);
-  const observer = new ResizeObserver(() => following && follow());
+  const observer = new ResizeObserver(() => (following ? follow() : onscroll()));
   observer.observe(content);
   observer.observe(area);
   return {

@@ -1,11 +1,12 @@
 // The agent picker, the thread list and the theme switch.
 
+import { describe } from "./api.js";
 import { h, list, setAttribute, setText, show, showText } from "./dom.js";
 import { icon, iconButton } from "./icons.js";
 import { currentRoute, go, linkTo } from "./route.js";
 import { toggleTheme } from "./theme.js";
 
-export const nameOf = (thread) => thread?.name || "Untitled";
+const nameOf = (thread) => thread?.name || "Untitled";
 
 function threadView({ id }, index, attempt) {
   const link = h("a", { href: linkTo({ agent: index.agentId, thread: id, card: undefined }) });
@@ -60,7 +61,7 @@ export function sidebarView(agents, index) {
       await work();
       showText(problem, "");
     } catch (error) {
-      showText(problem, error.message);
+      showText(problem, describe(error));
     }
     update();
   }

@@ -5,7 +5,7 @@ import { asText, clip, duration, isObject, parseJson } from "./format.js";
 import { icon } from "./icons.js";
 import { jsonTree } from "./json-tree.js";
 
-const REFUSED = /^(?:(?:Declined|Skipped|Expired)[:.]|\{\s*"status":\s*"cancelled"\s*\}$)/;
+const REFUSED = /^(?:(Declined|Skipped|Expired)[:.]|\{\s*"status":\s*"cancelled"\s*\}$)/;
 const ICONS = { running: "spinner", waiting: "clock", success: "check", error: "warning", cancelled: "minus" };
 const WORDS = { running: "running", waiting: "waiting", success: "done", error: "failed", cancelled: "cancelled" };
 
@@ -15,6 +15,11 @@ export function statusOf(call, thread) {
   if (call.group && call.group.status !== "active")
     return call.group.status === "interrupted" ? "waiting" : "cancelled";
   return thread.running ? "running" : "waiting";
+}
+
+function noteOf(call, status) {
+  if (status === "success") return duration(call.endedAt - call.startedAt);
+  return (status === "cancelled" && REFUSED.exec(call.result)?.[1]?.toLowerCase()) || WORDS[status];
 }
 
 /** The first words among the arguments, which mostly say what the call is about. */
@@ -57,7 +62,7 @@ export function toolRow(call, thread, open = false) {
     setMark(status);
     setText(name, call.label ?? call.name);
     setText(about, gist(call.input));
-    setText(note, status === "success" ? duration(call.endedAt - call.startedAt) : WORDS[status]);
+    setText(note, noteOf(call, status));
     const cause = [clip(asText(call.error ?? call.result), 500), call.fix].filter(Boolean).join("\n");
     showText(problem, status === "error" && cause);
     if (details.open) {

@@ -38,8 +38,11 @@ function table({ columns, rows, title }) {
   ];
 }
 
+// The bound leaves room for an axis to be rounded outwards.
+const isPlottable = (value) => typeof value === "number" && Math.abs(value) < 1e300;
+
 const isSeries = ({ labels, values }) =>
-  Array.isArray(labels) && Array.isArray(values) && values.length > 0 && values.every(Number.isFinite);
+  Array.isArray(labels) && Array.isArray(values) && values.length > 0 && values.every(isPlottable);
 
 const KINDS = new Map([
   ["metric", [({ value }) => Number.isFinite(value), metric]],

@@ -48,8 +48,8 @@ export function workspaceView(conversation, agent, openMenu) {
     const view = Object.hasOwn(PANELS, wanted) ? wanted : narrow.matches ? "Chat" : "Canvas";
     setAttribute(element, "data-view", view);
     for (const tab of tabs) setAttribute(tab, "aria-pressed", tab.textContent === view);
-    tabs[0].classList.toggle("waiting", conversation.thread.pauses.length > 0 || conversation.offline);
-    setText(title, conversation.loading ? "" : titleOf(conversation.thread));
+    tabs[0].classList.toggle("waiting", conversation.thread.pauses.length > 0 || Boolean(conversation.outage));
+    setText(title, conversation.loading && !conversation.thread.items.length ? "" : titleOf(conversation.thread));
     chat.update();
     setPanel(view === "Chat" ? null : view);
   }
