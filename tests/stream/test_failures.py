@@ -243,7 +243,8 @@ async def test_an_agent_that_its_tool_gives_up_on_is_stopped_and_the_run_goes_on
     async def impatient():
         async for event in agent("aide", ["Working", forever]).stream_async("x"):
             if "data" in event:
-                return "enough"
+                break
+        return "enough"
 
     run = await run_once(lambda: lead_with(impatient))
 

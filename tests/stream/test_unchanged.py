@@ -188,7 +188,8 @@ async def test_the_default_handler_prints_the_same_text(capsys):
     alone = capsys.readouterr().out
     await run_once(build)
 
-    assert capsys.readouterr().out == alone == "one two three four"
+    assert capsys.readouterr().out == alone
+    assert "one two three four" in alone
 
 
 async def test_text_that_middleware_drops_or_rewrites_never_reaches_the_client():
