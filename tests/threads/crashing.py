@@ -1,0 +1,45 @@
+"""An app whose runs wait at chosen points, to be killed there."""
+
+from strands import tool
+
+from kaboo_agui import current_run
+from kaboo_agui.testing import call
+from tests.threads.kit import QUESTION, agent, app_of, by_prompt, note, released, report
+
+
+async def wait(messages=None):
+    note("hold")
+    await released()
+
+
+@tool
+async def pay_slowly() -> str:
+    """Pay, and take long to confirm it."""
+    note("pay", 5)
+    await wait()
+    return "paid"
+
+
+KEEP = call("remember", key="kept", value="yes")
+SCRIPTS = {
+    "before_the_first_word": [wait],
+    "in_the_text": [["Once upon ", wait]],
+    "in_the_arguments": [[call("look").with_raw('{"what": "ar'), wait]],
+    "in_a_tool": [KEEP, call("hold")],
+    "in_the_approved_tool": [call("pay_slowly"), report],
+    "after_the_approved_tool": [call("pay", amount=5), ["Paid, and ", wait]],
+    "after_an_answer": [QUESTION, ["Thanks, and ", wait]],
+    "approval": [call("pay", amount=5), report],
+    "question": [QUESTION, report],
+}
+
+
+async def team():
+    if current_run().forwarded_props.get("wait"):
+        await wait()
+    child = agent("child", *by_prompt(**SCRIPTS), tools=[pay_slowly])
+    delegated = {f"deep_{word}": [call("child", input=word), report] for word in SCRIPTS}
+    return agent("lead", *by_prompt(**SCRIPTS, **delegated), tools=[pay_slowly, child.as_tool()])
+
+
+app = app_of(team, None, approve=["pay*"])
