@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from strands import Agent, tool
 from strands.hooks import BeforeInvocationEvent, BeforeToolCallEvent
 from strands.multiagent import Swarm
+from strands.multiagent.base import MultiAgentBase, MultiAgentResult, NodeResult, Status
 
 from kaboo_agui import Limits, current_run
 from kaboo_agui.testing import ScriptedModel, call, think
@@ -425,6 +426,33 @@ async def test_a_graph_that_ends_in_a_swarm_answers_with_its_last_node():
     run = await run_once(lambda: graph(Swarm([agent("a", hand_to("b"), "Passed."), agent("b", "Final.")], id="desk")))
 
     assert run.text == "Final."
+
+
+async def test_a_graph_that_loops_has_a_card_for_each_visit_and_answers_with_the_last():
+    def team():
+        again = iter([True])
+        edges = [("brief", "writer"), ("writer", "critic"), ("critic", "writer", lambda _: next(again, False))]
+        return graph(agent("brief", "Brief."), agent("writer", "Draft."), agent("critic", "Verdict."), edges=edges)
+
+    run = await run_once(team)
+
+    assert_drawable(run)
+    assert [card["title"] for card in cards(run)] == ["brief", "writer", "critic", "writer", "critic"]
+    assert run.text == "Verdict."
+
+
+async def test_a_graph_that_ends_in_a_node_of_the_users_own_class_answers_with_its_result():
+    class Custom(MultiAgentBase):
+        id = "custom"
+
+        async def invoke_async(self, task, invocation_state=None, **kwargs):
+            result = await agent("inner", "From inside.").invoke_async("x")
+            return MultiAgentResult(status=Status.COMPLETED, results={"custom": NodeResult(result)})
+
+    run = await run_once(lambda: graph(Custom()))
+
+    assert_drawable(run)
+    assert (said(card(run, "inner")), run.text) == (["From inside."], "From inside.")
 
 
 class Forecast(BaseModel):

@@ -190,8 +190,7 @@ async def test_a_failure_in_mid_call_ends_every_open_block(path):
     run = await run_once(lambda: graph(agent("node", step, tools=[add], **path)))
 
     assert len(run.of_type("TOOL_CALL_END")) == len(run.of_type("TOOL_CALL_START")) == 3
-    assert [row["status"] for row in card(run, "node")["tools"]] != ["running"] * 2
-    assert all("toolResult" in row for row in card(run, "node")["tools"])
+    assert [row["toolResult"] for row in card(run, "node")["tools"]] == ['{"status":"cancelled"}'] * 2
 
 
 async def test_the_token_limit_closes_the_call_and_keeps_the_history(path):
@@ -231,12 +230,12 @@ async def test_a_node_that_times_out_is_closed_and_fails_the_run():
     def team():
         builder = GraphBuilder()
         builder.add_node(agent("slow", ["Working", forever]), "slow")
-        return builder.set_node_timeout(0.05).build()
+        return builder.set_node_timeout(0.2).build()
 
     run = await run_once(team)
 
     assert run.events[-1]["type"] == "RUN_ERROR"
-    assert {card["status"] for card in cards(run)} <= {"error", "stopped"}
+    assert outline(run) == [("slow", "stopped")]
 
 
 async def test_an_agent_that_its_tool_gives_up_on_is_stopped_and_the_run_goes_on():
@@ -249,6 +248,30 @@ async def test_an_agent_that_its_tool_gives_up_on_is_stopped_and_the_run_goes_on
     run = await run_once(lambda: lead_with(impatient))
 
     assert (outline(run), run.text) == ([("aide", "stopped")], "Sorry.")
+
+
+async def test_a_delegate_that_the_users_code_cancels_reads_stopped():
+    @tool(context=True)
+    def halt(tool_context) -> str:
+        """Give up."""
+        tool_context.agent.cancel()
+        return "halting"
+
+    def team():
+        return agent("lead", call("aide", input="x"), "Sorry.", tools=[agent("aide", call("halt"), tools=[halt])])
+
+    run = await run_once(team)
+
+    assert (outline(run), run.text) == ([("aide", "stopped")], "Sorry.")
+
+
+async def test_a_swarm_that_runs_out_of_handoffs_fails_the_run():
+    def node(name, to):
+        return agent(name, call("handoff_to_agent", agent_name=to, message="Yours"), "Passed.")
+
+    run = await run_once(lambda: Swarm([node("a", "b"), node("b", "a")], max_handoffs=2))
+
+    assert run.error["code"] == "TEAM_FAILED"
 
 
 async def test_a_tool_that_is_cancelled_from_within_ends_the_stream():
