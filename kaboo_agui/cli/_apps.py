@@ -9,8 +9,7 @@ from typing import Any
 from starlette.applications import Starlette
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..server import create_app
-from ..server._options import Options
+from ..server import Options, create_app
 from ..store import StoreError
 from ._errors import CommandError
 

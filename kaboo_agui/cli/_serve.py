@@ -15,7 +15,7 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp
 
-from ..server._options import Options
+from ..server import Options
 from . import _store
 from ._apps import as_app
 from ._environment import JWKS_URL, JWT_SECRET, TOKENS, auth_from
