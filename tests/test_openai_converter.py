@@ -143,6 +143,15 @@ def test_a_failed_call_reads_as_an_error():
     assert blocks(chunks) == [("pay", {}, "Error: No funds")]
 
 
+def test_a_refused_call_reads_as_an_error_and_an_abandoned_one_is_not_shown():
+    chunks = convert(
+        lead("tool_end", tool_use_id="c0", tool_name="pay", status="cancelled", tool_result=""),
+        lead("tool_start", tool_use_id="c1", tool_name="pay"),
+        lead("tool_end", tool_use_id="c1", tool_name="pay", status="cancelled", tool_result="Not allowed"),
+    )
+    assert blocks(chunks) == [("pay", {}, "Error: Not allowed")]
+
+
 def test_without_blocks_messages_are_still_paragraphs():
     chunks = convert(
         lead("token", text="One."),
@@ -183,10 +192,18 @@ def test_narration_goes_in_the_block_of_its_own_call(verbosity, bodies):
 
 @pytest.mark.parametrize("type", ["token", "reasoning"])
 def test_no_line_outgrows_a_line_reader(type):
-    text = "\x00" * 100_000
+    text = "plain" * 50_000 + "\x00\U0001f600" * 50_000
     chunks = convert(lead(type, text=text))
-    assert max(len(json.dumps(chunk)) for chunk in chunks) < 128 * 1024
+    assert max(len(json.dumps(chunk)) for chunk in chunks) < 64 * 1024
     assert "".join(delta.get("content") or delta["reasoning"] for delta in deltas(chunks)) == text
+
+
+def test_a_block_comes_in_one_chunk_if_it_fits_and_whole_if_not():
+    result = "<p>\n\n" * 3000
+    assert len(convert(lead("tool_end", tool_name="read", tool_result=result))) == 1
+    chunks = convert(lead("tool_end", tool_name="read", tool_result=result * 10))
+    assert blocks(chunks) == [("read", {}, result * 10)]
+    assert "\n\n" not in content(chunks)
 
 
 def test_an_error_keeps_its_text_and_ends_the_stream():

@@ -12,6 +12,8 @@ from typing import Any
 from .._json import dumps
 from ..events import EventType, StreamEvent
 
+_LONG_BODY = 50_000
+
 # All inside a block is escaped, so each part ends at the next `<` and the search stays linear.
 _BLOCK = re.compile(r'<details type="tool_calls"[^<>]*+>[^<]*+(?:<summary>[^<]*+</summary>[^<]*+)?(?:</details>\n*|\Z)')
 
@@ -34,11 +36,14 @@ class _Block:
         told = ("".join(passage).strip() for passage in self.passages)
         answer = result.strip()
         body = "\n\n".join(filter(None, [*(text for text in told if text != answer), result]))
-        name = _attribute(self.name)
+        name, body = _attribute(self.name), html.escape(body)
+        if len(body) > _LONG_BODY:
+            # Until its last chunk comes, Open WebUI draws a block as Markdown, and stalls on many paragraphs.
+            body = body.replace("\n", "&#10;")
         return (
             f'<details type="tool_calls" done="true" id="{_attribute(self.id)}" name="{name}" '
             f'arguments="{_attribute(json.dumps(self.arguments, default=str))}">\n'
-            f"<summary>Tool: {name}</summary>\n{html.escape(body)}\n</details>\n"
+            f"<summary>Tool: {name}</summary>\n{body}\n</details>\n"
         )
 
 
@@ -59,6 +64,8 @@ class Blocks:
             self._by_group[group] = block
 
     def close(self, data: dict[str, Any]) -> str:
+        if _key(data) not in self._open and data.get("status") == "cancelled" and not data.get("tool_result"):
+            return ""  # The model began to write this call, and was retried.
         block = self._open.pop(_key(data), None) or _new_block(data)
         if self._by_name.get(block.name) is block:
             del self._by_name[block.name]
@@ -102,8 +109,8 @@ def result_text(data: dict[str, Any]) -> str:
     values = (data.get(key) for key in ("tool_result", "error", "text"))
     value = next((value for value in values if value not in (None, "")), "")
     text = value if isinstance(value, str) else dumps(value).decode()
-    if data.get("status") in ("error", "failed") and not text.lower().startswith("error:"):
-        return f"Error: {text or 'failed'}"
+    if data.get("status") in ("error", "failed", "cancelled") and not text.lower().startswith("error:"):
+        return f"Error: {text or data['status']}"
     return text
 
 

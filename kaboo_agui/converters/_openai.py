@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import json
 import secrets
 import time
 from collections import Counter
@@ -26,8 +27,8 @@ _ERRORS = {
 }
 _TOKEN_COUNTS = ("input_tokens", "output_tokens", "total_tokens", "cache_read_input_tokens")
 
-# aiohttp's line reader, which Open WebUI has used, can fail at 128 KiB. A character takes up to 6 bytes, in 2 fields.
-_MAX_DELTA = 10_000
+# aiohttp's line reader, which Open WebUI has used, can fail at 128 KiB. This is half, less the envelope.
+_MAX_DELTA_BYTES = 63 * 1024
 
 
 class OpenAIStreamConverter(StreamConverter):
@@ -131,6 +132,8 @@ class OpenAIStreamConverter(StreamConverter):
         return self._deltas(text, "content")
 
     def _block(self, block: str) -> list[Chunk]:
+        if not block:
+            return []
         # Markdown sees a block only at the start of a line.
         self._paragraph_over = True
         chunks = self._text(block)
@@ -144,8 +147,7 @@ class OpenAIStreamConverter(StreamConverter):
         return self._text(dumps(data["structured_output"]).decode())
 
     def _deltas(self, text: str, *fields: str) -> list[Chunk]:
-        starts = range(0, len(text), _MAX_DELTA)
-        return [self._chunk(dict.fromkeys(fields, text[start : start + _MAX_DELTA])) for start in starts]
+        return [self._chunk(dict.fromkeys(fields, piece)) for piece in _split(text, _MAX_DELTA_BYTES // len(fields))]
 
     def _chunk(self, delta: dict[str, str], finish_reason: str | None = None) -> Chunk:
         if not self._role_sent:
@@ -169,6 +171,17 @@ class OpenAIStreamConverter(StreamConverter):
         error = {"message": message, "type": type, "param": None, "code": code or None}
         # Open WebUI shows an error only if its chunk has no choices.
         return [{**self._head, "choices": [], "error": error}]
+
+
+def _split(text: str, limit: int) -> list[str]:
+    """Pieces that take at most `limit` bytes as JSON, in which a character can take 12."""
+    if len(text) * 12 <= limit:
+        return [text] if text else []
+    size = len(json.dumps(text))
+    if size <= limit:
+        return [text]
+    step = len(text) // (size // limit + 1)
+    return [piece for start in range(0, len(text), step) for piece in _split(text[start : start + step], limit)]
 
 
 def _check(option: str, value: str, *allowed: str) -> None:

@@ -46,7 +46,8 @@ class Dispatcher:
                 yield from self._leave()
             case EventType.TOOL_START:
                 yield from self._execute(data)
-            case EventType.TOOL_END:
+            # A call that a retried model began to write is cancelled with no result, and was never executed.
+            case EventType.TOOL_END if data["status"] != "cancelled" or data.get("tool_result"):
                 result = data.get("tool_result") or data.get("error") or ""
                 yield handlers.on_tool_result, (data["tool_use_id"], data["tool_name"], result)
             case EventType.AGENT_COMPLETE | EventType.MULTIAGENT_COMPLETE:
