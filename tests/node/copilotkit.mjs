@@ -1,6 +1,7 @@
 // Drives a server with the real @copilotkit/core, as a page would. Prints what it saw in each scene, as JSON.
 import { format } from "node:util";
 import { CopilotKitCore, ɵcreateThreadStore as createThreadStore } from "@copilotkit/core";
+import { z } from "zod"; // The core's own dependency.
 
 const runtimeUrl = process.argv[2];
 const problems = [];
@@ -86,7 +87,8 @@ const scenes = {
   async frontendTool() {
     const handled = [];
     const handler = async (given) => (handled.push(given), "painted");
-    const page = await open("frontendTool", { tools: [{ name: "paint", description: "Paint.", handler }] });
+    const paint = { name: "paint", description: "Paint.", parameters: z.object({ colour: z.string() }), handler };
+    const page = await open("frontendTool", { tools: [paint] });
     await page.send("paint");
     await page.send("deep_paint");
     return { handled, live: page.view(), reloaded: (await reloaded("frontendTool")).view() };

@@ -268,6 +268,20 @@ def swarm_that_comes_back(pause):
     return Swarm([looped, agent("other", hand_to("payer"), "Handed back.")])
 
 
+@shape(payer=2, last=1)
+def swarm_that_hands_off_beside_the_pause(pause):
+    def last(messages):
+        assert "Yours" in texts(messages)[0]
+        return reports[-1]
+
+    def remember(messages):
+        reports.append(report(messages))
+        return "Handed on."
+
+    reports = []
+    return Swarm([agent("payer", [hand_to("last"), pause], remember, tools=[confirm]), agent("last", last)])
+
+
 @shape(first=1, payer=3, last=1)
 def graph_in_a_line(pause):
     nodes = {"first": agent("first", "plan"), "payer": payer(pause), "last": relay("last")}
@@ -278,6 +292,15 @@ def graph_in_a_line(pause):
 def parallel_graph_nodes_with_one_call_id(pause):
     nodes = {name: payer(pause.with_id("call_0"), name) for name in ("one", "two")} | {"idle": agent("idle", "nothing")}
     return graph(*((name, "last") for name in nodes), **nodes, last=relay("last"))
+
+
+@shape(payer=3, quick=1, after=1, last=1)
+def graph_with_a_branch_that_is_ahead(pause):
+    def both_done(state):
+        return {"payer", "after"} <= {node.node_id for node in state.completed_nodes}
+
+    nodes = {"payer": payer(pause), "quick": agent("quick", "plan"), "after": relay("after"), "last": relay("last")}
+    return graph(("quick", "after"), ("after", "last", both_done), ("payer", "last", both_done), **nodes)
 
 
 @shape(2, payer=6, judge=2)
@@ -308,6 +331,18 @@ def as_tool_in_a_graph_node(pause):
 @shape(lead=2, payer=3)
 def function_in_a_swarm_node(pause):
     return Swarm([sync_function(pause)])
+
+
+@shape(2, one=3, two=3, last=1)
+def two_graphs_in_a_graph(pause):
+    nodes = {name: graph(id=name, node=payer(pause.with_id("call_0"), name)) for name in ("one", "two")}
+    return graph(("one", "last"), ("two", "last"), **nodes, last=relay("last"))
+
+
+@shape(2, lead=2, payer=6)
+def one_function_called_twice_under_one_id(pause):
+    inner = tool(name="work", description="Work.")(lambda: str(payer(pause.with_id("call_0"))("Go")))
+    return agent("lead", [call("work").with_id("call_0")] * 2, report, tools=[inner])
 
 
 @shape(lead=2, first=2, payer=3)

@@ -6,7 +6,7 @@ from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent
 
 from kaboo_agui.limits import Limits
 from kaboo_agui.testing import call
-from tests.pauses.shapes import over, through
+from tests.pauses.shapes import graph, over, through
 from tests.support import assert_valid, cards
 from tests.threads.kit import (
     APPROVED,
@@ -454,4 +454,37 @@ async def test_a_function_that_skips_its_paused_agent_leaves_no_card_waiting():
     run = await tab.approve()
 
     assert (run.text, notes(tab, "pay"), cards(run)) == ("cached", [], {"payer": "stopped"})
+    await assert_replays(tab, run)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (nested, lone),
+        (lambda: graph(payer=nested()), lambda: graph(renamed=lone())),
+        (lambda: graph(payer=nested()), lone),
+        (lone, lambda: graph(payer=lone())),
+    ],
+    ids=["delegate removed", "node renamed", "team to agent", "agent to team"],
+)
+async def test_a_pause_that_a_new_version_of_the_app_cannot_resume_leaves_the_thread_usable(before, after):
+    factories = [before]
+    tab = tab_on(lambda: factories[-1]())
+    await tab.send("pay")
+    factories.append(after)
+
+    runs = [await tab.approve(), await tab.send("hello")]
+
+    assert (runs[1].error, "hello" in runs[1].text, notes(tab, "pay")) == (None, True, [])
+    await assert_replays(tab, *runs)
+
+
+async def test_a_graph_whose_other_node_fails_leaves_no_approval_open():
+    reply = ["a b c", RuntimeError("down")]
+    tab = tab_on(lambda: graph(payer=agent("payer", PAY, report), broken=agent("broken", reply, pace=0.02)))
+
+    run = await tab.send("Go")
+
+    assert (run.error["code"], run.interrupts) == ("AGENT_FAILED", [])
+    assert "interrupted" not in cards(run).values()
     await assert_replays(tab, run)

@@ -1,6 +1,8 @@
 """What the models are given of earlier turns."""
 
 import base64
+import sqlite3
+from contextlib import closing
 
 import pytest
 from strands import tool
@@ -188,3 +190,18 @@ async def test_a_team_hears_earlier_turns_and_answers_before_its_task(team):
     assert len(messages) == 1
     assert task.index("first question") < task.index("my answer") < task.index("second question")
     await assert_replays(tab, run)
+
+
+async def test_a_turn_stores_what_it_added_and_not_the_thread_or_the_state_again(sqlite_url):
+    def stored_bytes():
+        with closing(sqlite3.connect(sqlite_url.removeprefix("sqlite:///"))) as database:
+            return database.execute("SELECT sum(length(body)) FROM kaboo_log").fetchone()[0]
+
+    tab = tab_on(lambda: agent("lead", call("remember", key="k", value="v"), "Done."), sqlite_url)
+    await tab.send("m" * 50_000, state={"big": "s" * 50_000})
+    before = stored_bytes()
+
+    for _ in range(5):
+        await tab.send("hello")
+
+    assert stored_bytes() - before < 50_000

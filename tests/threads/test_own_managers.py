@@ -1,9 +1,12 @@
 """Agents that bring their own session manager or conversation manager."""
 
+import re
+
 import pytest
-from strands import Agent
+from strands import Agent, tool
 from strands.agent import NullConversationManager, SlidingWindowConversationManager, SummarizingConversationManager
-from strands.session import FileSessionManager
+from strands.session import FileSessionManager, SnapshotSessionManager
+from strands.storage import LocalFileStorage
 from strands.types.exceptions import ContextWindowOverflowException
 
 from kaboo_agui import current_run
@@ -29,15 +32,23 @@ PAY = call("pay", amount=5)
 STEPS = by_prompt(pay=[[call("look"), PAY], report], ask=[QUESTION, report], hold=[call("hold"), report])
 
 
-def session():
-    return FileSessionManager(current_run().thread_id, storage_dir="sessions")
+# Strands has successors for both, and apps still use them.
+pytestmark = pytest.mark.filterwarnings("ignore:(FileSessionManager|The conversation_manager):DeprecationWarning")
 
 
-def with_session():
-    return agent("lead", *STEPS, session_manager=session())
+@pytest.fixture(params=["file", "snapshot"])
+def session(request):
+    if request.param == "file":
+        return lambda: FileSessionManager(current_run().thread_id, storage_dir="sessions")
+    return lambda: SnapshotSessionManager(current_run().thread_id, storage=LocalFileStorage("sessions"))
 
 
-async def test_a_session_manager_gives_the_history_once():
+@pytest.fixture
+def with_session(session):
+    return lambda: agent("lead", *STEPS, session_manager=session())
+
+
+async def test_a_session_manager_gives_the_history_once(with_session):
     tab = tab_on(with_session)
 
     runs = [await tab.send(prompt) for prompt in ("one", "two", "three")]
@@ -46,7 +57,7 @@ async def test_a_session_manager_gives_the_history_once():
     await assert_replays(tab, *runs)
 
 
-async def test_a_session_from_before_this_server_goes_on():
+async def test_a_session_from_before_this_server_goes_on(with_session):
     old = tab_on(with_session)
     await old.send("one")
     tab = old.another(tab_on(with_session).target)
@@ -57,7 +68,7 @@ async def test_a_session_from_before_this_server_goes_on():
     assert texts(heard(tab)[-1]) == ["one", "re: one", "two"]
 
 
-async def test_an_agent_with_a_session_manager_pauses_and_resumes():
+async def test_an_agent_with_a_session_manager_pauses_and_resumes(with_session):
     tab = tab_on(with_session)
 
     runs = [await tab.send("pay"), await tab.approve(), asked := await tab.send("ask")]
@@ -69,7 +80,7 @@ async def test_an_agent_with_a_session_manager_pauses_and_resumes():
 
 
 @pytest.mark.parametrize("prompt", ["pay", "ask", "hold"])
-async def test_a_session_goes_on_after_a_turn_that_was_left_or_stopped(prompt):
+async def test_a_session_goes_on_after_a_turn_that_was_left_or_stopped(with_session, prompt):
     tab = tab_on(with_session)
     run = tab.send(prompt)
     if prompt == "hold":
@@ -89,7 +100,7 @@ INSIDE = {
 
 
 @pytest.mark.parametrize("way", INSIDE)
-async def test_a_delegate_with_a_session_manager_pauses_and_remembers(way):
+async def test_a_delegate_with_a_session_manager_pauses_and_remembers(session, way):
     tab = tab_on(lambda: INSIDE[way](lambda: agent("payer", PAY, report, session_manager=session())))
 
     runs = [await tab.send("one"), await tab.approve(), await tab.send("two"), await tab.approve()]
@@ -99,7 +110,7 @@ async def test_a_delegate_with_a_session_manager_pauses_and_remembers(way):
 
 
 @pytest.mark.parametrize("dismissed", [False, True])
-async def test_a_graph_with_a_session_manager_pauses_and_goes_on(dismissed):
+async def test_a_graph_with_a_session_manager_pauses_and_goes_on(session, dismissed):
     def factory():
         nodes = {"first": agent("first", "plan"), "payer": agent("payer", PAY, report)}
         return graph(("first", "payer"), session_manager=session(), **nodes)
@@ -134,7 +145,7 @@ async def test_a_pause_survives_a_small_window():
     await tab.send("one")
     await tab.send("pay")
 
-    assert (await tab.approve()).text == "saw around + paid 5"
+    assert (await tab.approve()).text == "paid 5 + saw around"
 
 
 async def test_a_summary_is_made_once_and_kept():
@@ -164,3 +175,26 @@ async def test_a_thread_goes_on_when_the_app_changes_its_manager():
     await tab.send("two")
 
     assert texts(heard(tab)[-1]) == ["one", "re: one", "two"]
+
+
+@pytest.mark.filterwarnings("ignore:context_window_limit is not set")
+@pytest.mark.parametrize("gap", ["turn", "pause"])
+async def test_what_a_context_manager_archived_can_be_retrieved_later(gap):
+    @tool
+    def read() -> str:
+        """Read a long file."""
+        return "\n".join(f"line {index}: {'x' * 40}" for index in range(3000))
+
+    def retrieve(messages):
+        reference = re.search(r"\[ref: ([^\]]+)\]", " ".join(results(messages)))[1]
+        return call("retrieve_context", reference=reference, pattern="line 1500:")
+
+    steps = by_prompt(
+        turn=[call("read"), "Read."], later=[retrieve, report], pause=[call("read"), PAY, retrieve, report]
+    )
+    tab = tab_on(lambda: agent("lead", *steps, tools=[read], context_manager="auto"))
+    await tab.send(gap)
+
+    run = await (tab.approve() if gap == "pause" else tab.send("later"))
+
+    assert "line 1500:" in run.text

@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from strands import Agent
+from strands import Agent, tool
 
 from kaboo_agui import current_run
 from kaboo_agui.testing import ScriptedModel, call, think
@@ -20,6 +20,7 @@ from tests.threads.kit import (
     release,
     released,
     report,
+    shown,
     tab_on,
     texts,
     view,
@@ -171,7 +172,7 @@ class Guarded(ScriptedModel):
 
     async def stream(self, messages, *arguments, **options):
         async for chunk in super().stream(messages, *arguments, **options):
-            if "messageStop" in chunk and "secret" in texts(messages)[-1]:
+            if "messageStop" in chunk and "secret" in str(messages[-1]):
                 yield {"redactContent": self.redaction}
             yield chunk
 
@@ -190,3 +191,20 @@ async def test_what_a_guardrail_redacts_is_redacted_in_the_store(store_url):
     assert "secret" not in str(replay.events) + (await tab.http.get("threads")).text
     assert outcome(replay) == "success"
     assert_valid(replay)
+
+
+@pytest.mark.parametrize("gated", [False, True])
+async def test_a_tool_result_that_a_guardrail_redacts_is_redacted_in_the_store(gated):
+    @tool
+    def fetch() -> str:
+        """Fetch."""
+        return "a secret"
+
+    model = Guarded({"redactUserContentMessage": "[removed]"}, call("fetch"), "Done.")
+    tab = tab_on(lambda: Agent(model=model, tools=[fetch], callback_handler=None), approve=["fetch"] * gated)
+    if (await tab.send("Go")).interrupts:
+        await tab.approve()
+
+    replay = await (reloaded := tab.another()).connect()
+
+    assert (reloaded.messages[0]["content"], shown(replay)) == ("Go", ["[removed]"])
