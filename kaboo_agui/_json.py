@@ -37,6 +37,14 @@ def plain(value: Any) -> Any:
     return loads(dumps(value))
 
 
+def same(one: Any, other: Any) -> bool:
+    """Equal as JSON values: 1.0 is 1, as a browser sends it back, but true is not."""
+    if one != other:
+        return False
+    first, second = dumps(one), dumps(other)
+    return all(first.count(word) == second.count(word) for word in (b"true", b"false"))
+
+
 def sse(chunks: Iterable[Any]) -> bytes:
     """One server-sent event for each chunk."""
     return b"".join([b"data: %b\n\n" % dumps(chunk) for chunk in chunks])

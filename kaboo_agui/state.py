@@ -5,12 +5,13 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import jsonpatch
 from jsonpointer import JsonPointer, JsonPointerException
 
-from ._json import check_depth, dumps, loads, plain
+from ._json import check_depth, dumps, loads, plain, same
 from .limits import LimitExceeded, Limits
 
 __all__ = ["State", "StateError"]
@@ -108,11 +109,13 @@ class State:
             case {"op": "add" | "replace" as op, "path": str(path), "value": value}:
                 yield {"op": op, "path": path, "value": value}
             case {"op": "test", "path": str(path), "value": value}:
-                if self.get(path, _ABSENT) != plain(value):
+                if not same(self.get(path, _ABSENT), plain(value)):
                     raise StateError(f"the test at {path!r} failed")
             case {"op": "copy" | "move" as op, "path": str(path), "from": str(source)}:
                 if (value := self.get(source, _ABSENT)) is _ABSENT:
                     raise StateError(f"cannot {op} from {source!r}: nothing is there")
+                if op == "move" and path.startswith(f"{source}/"):
+                    raise StateError(f"cannot move {source!r} into itself")
                 if op == "move":
                     yield {"op": "remove", "path": source}
                 yield {"op": "add", "path": path, "value": value}
@@ -122,14 +125,14 @@ class State:
     def _apply(self, step: Operation) -> Operation:
         """Make one step and return its inverse."""
         op, parts = step["op"], _parts(step["path"])
-        if "__proto__" in parts:
-            raise StateError("browsers refuse a patch through `__proto__`")
+        if "__proto__" in parts or ("constructor", "prototype") in pairwise(parts):
+            raise StateError("browsers refuse a patch through `__proto__` or `constructor/prototype`")
         data = dumps(step.get("value"))
         check_depth(b"[" * len(parts) + data + b"]" * len(parts), self._limits.json_depth)
         if op != "remove":
             # Two copies: the event may wait to be sent while later changes reach into the state's own.
             step["value"] = loads(data)
-        old, overhead = self._find(parts), len(dumps(parts[-1:]))
+        old, overhead = self._find(parts), 0
         if not parts:
             if not isinstance(step.get("value"), dict):
                 raise StateError("the state as a whole must be a JSON object")
@@ -138,11 +141,10 @@ class State:
         else:
             parent = self._find(parts[:-1])
             if isinstance(parent, list) and op == "add":
-                old, overhead = _ABSENT, 1
-                parts[-1] = str(len(parent)) if parts[-1] == "-" else parts[-1]
-            elif isinstance(parent, list):
-                overhead = 1
+                old, parts[-1] = _ABSENT, str(len(parent)) if parts[-1] == "-" else parts[-1]
             _change(parent, parts[-1], op, loads(data), step["path"])
+            has_comma = len(parent) > (op != "remove")
+            overhead = has_comma + (len(dumps(parts[-1])) + 1 if isinstance(parent, dict) else 0)
         self._size += 0 if op == "remove" else len(data) + overhead
         if old is _ABSENT:
             return {"op": "remove", "path": _path(parts)}

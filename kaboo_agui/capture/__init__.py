@@ -4,7 +4,7 @@ from ._capture import Capture
 from ._factories import suggester
 from ._failures import Failure, describe
 from ._history import close_turn, repair, text_of
-from ._pauses import close_pause
+from ._pauses import close_pause, spend_answers
 from ._records import Answer, Ask, open_asks
 from ._stream import EventStream, stream_events
 from ._turn import ENTRY, UNHEARD, Executor, Factory, Memory, Message, Outcome, Policy, Turn
@@ -29,6 +29,7 @@ __all__ = [
     "describe",
     "open_asks",
     "repair",
+    "spend_answers",
     "stream_events",
     "suggester",
     "text_of",

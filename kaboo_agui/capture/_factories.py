@@ -9,8 +9,9 @@ from typing import Any
 from strands import Agent
 from strands.hooks import BeforeToolsEvent
 from strands.middleware import InvokeModelContext, InvokeModelStage
+from strands.multiagent import Swarm
+from strands.multiagent.graph import Graph
 
-from ._snapshots import members
 from ._turn import Executor, Factory
 
 
@@ -23,6 +24,16 @@ async def build(factory: Factory) -> Executor:
     return executor
 
 
+def _first_agent(executor: object) -> Agent:
+    if isinstance(executor, Swarm):
+        return executor.entry_point or next(iter(executor.nodes.values())).executor
+    if isinstance(executor, Graph):
+        return _first_agent(next(node.executor for node in executor.nodes.values() if node in executor.entry_points))
+    if not isinstance(executor, Agent):
+        raise TypeError(f"suggestions need the model of an Agent, and the entry node is a {type(executor).__name__}")
+    return executor
+
+
 def suggester(factory: Factory, tool_name: str) -> Factory:
     """For suggestions: one call to the entry's model, with none of its tools, hooks or history."""
 
@@ -31,7 +42,7 @@ def suggester(factory: Factory, tool_name: str) -> Factory:
         return context.replace(tool_choice=choice)
 
     async def one_call() -> Agent:
-        _, entry = next(members(await build(factory)))
+        entry = _first_agent(await build(factory))
         agent = Agent(
             name=entry.name,
             model=entry.model,

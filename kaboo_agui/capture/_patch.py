@@ -24,6 +24,7 @@ from ._invocation import Call, Invocation
 from ._place import current_place
 from ._placement import place
 from ._scope import Scope
+from ._sharing import equip_swarm
 from ._threads import widen_thread_pool
 from ._turn import Executor
 from ._watch import watch
@@ -37,6 +38,7 @@ def install() -> None:
     get_tracer()  # Turns on the instrumentation that carries the place into other threads.
     for kind in (Agent, Swarm, Graph):
         setattr(kind, "stream_async", _wrap(kind.stream_async))  # noqa: B010
+    setattr(Swarm, "_inject_swarm_tools", _wrap_injection(Swarm._inject_swarm_tools))  # noqa: B010
     setattr(ToolProvider, "__new__", staticmethod(_new_provider))  # noqa: B010
 
 
@@ -165,6 +167,10 @@ def _before_tool(event: BeforeToolCallEvent) -> None:
 def _after_tool(event: AfterToolCallEvent) -> None:
     if not event.retry and (call := _call_of(event.agent, event.tool_use)):
         _tools.report(call, event.result, event.exception)
+
+
+def _wrap_injection(original: Callable[[Swarm], None]) -> Callable[[Swarm], None]:
+    return lambda swarm: original(swarm) if current_place() is None else equip_swarm(swarm, original)
 
 
 def _new_provider(kind: type[ToolProvider], *args: Any, **kwargs: Any) -> ToolProvider:

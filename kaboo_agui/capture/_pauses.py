@@ -14,9 +14,10 @@ from ._invocation import Call, Invocation, call_data, group_data
 from ._records import Ask, CallRecord, Record, own_asks, waiting
 from ._scope import Scope
 from ._tools import NOBODY_TO_ASK
-from ._turn import Memory
+from ._turn import LEFT_OPEN, Memory
 
 _SEALED = "Declined: this tool paused after it was approved. It was not started again, as it may run only once."
+_SPENT = "Skipped: this was allowed in a turn that has since been redone, so it may have taken effect."
 _MOVED_ON = "Skipped: the user moved on without answering."
 
 
@@ -25,7 +26,7 @@ def to_asks(invocation: Invocation, interrupts: Sequence[Interrupt]) -> dict[str
     carried = {id for node in invocation.nodes.values() for id in node["interrupts"]}
     asks: dict[str, Ask | None] = {}
     for interrupt in interrupts:
-        if interrupt.id in carried or interrupt.name.startswith("kaboo-"):
+        if interrupt.id in carried or invocation.scope.made(interrupt.name):
             asks[interrupt.id] = None
             continue
         call = next(iter(_calls_of(invocation, interrupt.id)), None)
@@ -97,10 +98,18 @@ def needs_agents(pause: Record, *, has_new_message: bool) -> bool:
     for record in waiting(pause):
         for ask in own_asks(record):
             if ask.get("sent") and "answer" in ask and not ask["answer"].get("dismissed"):
-                goes_into_history = record is pause and ask["kind"] == "frontend" and pause["saved"]
+                goes_into_history = record is pause and ask["kind"] == "frontend"
                 if not (has_new_message and goes_into_history):
                     return True
     return False
+
+
+def spend_answers(pause: Record) -> None:
+    """For a pause that a regenerated turn goes back to. Its answers have been acted on once, and never are again."""
+    for record in waiting(pause):
+        for ask in own_asks(record):
+            if "answer" in ask and not (record is pause and ask["kind"] == "frontend"):
+                ask["answer"] = {"refusal": ask["answer"].get("refusal", _SPENT), "dismissed": True}
 
 
 def end_calls(scope: Scope, pause: Record) -> None:
@@ -124,7 +133,10 @@ def close_pause(memory: Memory, *, may_have_run: bool = False) -> None:
     for record in waiting(pause) if pause else ():
         if "slot" in record:
             results = {call["use_id"]: _result(record, call, may_have_run) for call in record["calls"]}
-            close_turn(memory.histories.get(record["slot"], []), record["results"] | results)
+            if record["saved"]:
+                close_turn(memory.histories.get(record["slot"], []), record["results"] | results)
+            else:
+                memory.snapshots[record["slot"]] = {LEFT_OPEN: record["results"] | results}
 
 
 def _result(record: Record, call: CallRecord, may_have_run: bool) -> Any:

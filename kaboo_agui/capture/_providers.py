@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import weakref
+from collections import defaultdict
 from typing import Any
 
 from strands import Agent
@@ -21,7 +22,7 @@ _closed: weakref.WeakSet[ToolProvider] = weakref.WeakSet()
 class Providers:
     def __init__(self) -> None:
         self.made_in_run: list[ToolProvider] = []
-        self._users: list[tuple[ToolProvider, Any]] = []
+        self._users: dict[ToolProvider, list[Any]] = defaultdict(list)
         self._seen: set[Agent] = set()
 
     async def adopt(self, executor: object) -> None:
@@ -38,7 +39,7 @@ class Providers:
 
     async def _adopt(self, provider: ToolProvider, consumer: Any) -> None:
         if provider in self.made_in_run:
-            self._users.append((provider, consumer))
+            self._users[provider].append(consumer)
             return
         provider.add_consumer(_PIN)
         if provider in _closed:
@@ -48,6 +49,9 @@ class Providers:
 
     def close(self) -> None:
         self._seen.clear()
-        for provider, consumer in self._users:
+        for provider in self.made_in_run:
             _closed.add(provider)
-            asyncio.get_running_loop().run_in_executor(None, provider.remove_consumer, consumer)
+            # An MCP client also knows of agents that we never met, as when the factory failed.
+            consumers = {*self._users[provider], *getattr(provider, "_consumers", ())} - {_PIN}
+            for consumer in consumers:
+                asyncio.get_running_loop().run_in_executor(None, provider.remove_consumer, consumer)

@@ -71,7 +71,7 @@ class Reader:
         return lambda text: self._read_arguments({"input": text})
 
     def _say(self, type: str, text: str | None) -> bool:
-        if not text:
+        if not text or self._invocation.scope.stopped:
             return False
         if self.block is None or self.block.type is not type:
             self.block = self._new_block(type, {}, "text")

@@ -29,8 +29,10 @@ def answer(executor: object, result: object) -> str:
     if isinstance(result, AgentResult):
         output = result.structured_output
         return text_of(result.message["content"]) if output is None else output.model_dump_json()
-    if not isinstance(result, MultiAgentResult) or not isinstance(executor, Swarm | Graph):
+    if not isinstance(result, MultiAgentResult):
         return ""
+    if not isinstance(executor, Swarm | Graph):  # A node of the user's own class.
+        return answer(None, next((node.result for node in reversed(result.results.values())), None))
     ends = (
         [node.node_id for node in executor.state.node_history[-1:]] if isinstance(executor, Swarm) else _ends(executor)
     )

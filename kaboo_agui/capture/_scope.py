@@ -44,6 +44,9 @@ class Scope:
     def new_id(self, kind: str) -> str:
         return f"{kind}-{self._prefix}-{next(self._numbers)}"
 
+    def made(self, id: str) -> bool:
+        return self._prefix in id
+
     def emit(self, type: str, name: str, data: dict[str, Any]) -> None:
         # What agents say as they are torn down is not news: the converter closes what a stop leaves open.
         if not self.stopped:

@@ -10,7 +10,7 @@ from . import _history as history
 from ._invocation import Invocation
 from ._results import answer
 from ._snapshots import has_session, load_agent, save_agent
-from ._turn import ENTRY, UNHEARD, Turn
+from ._turn import ENTRY, LEFT_OPEN, UNHEARD, Turn
 
 
 def next_prompt(turn: Turn) -> Any:
@@ -49,11 +49,25 @@ def load_slot(invocation: Invocation, prompt: Any) -> Any:
     return None if ends_in_result else prompt
 
 
+async def close_session_turn(invocation: Invocation) -> None:
+    """A session manager owns its history, so a turn that broke off is closed through it, as the next one starts."""
+    agent, memory = invocation.executor, invocation.scope.turn.memory
+    if memory and invocation.slot is not None and isinstance(agent, Agent) and has_session(agent):
+        results = memory.snapshots.pop(invocation.slot, {}).get(LEFT_OPEN)
+        if results is not None and (last := agent.messages[-1:]):
+            history.close_turn(last, results)
+            await agent._append_messages(*last[1:])
+
+
 def save_slot(invocation: Invocation, status: str) -> None:
     """Runs once for each invocation, so that one which outlives a stop changes nothing afterwards."""
     scope, executor, (slot, invocation.slot) = invocation.scope, invocation.executor, (invocation.slot, None)
     memory = scope.turn.memory
-    if memory is None or slot is None or slot not in scope.loaded_slots or has_session(executor):
+    if memory is None or slot is None or slot not in scope.loaded_slots:
+        return
+    if has_session(executor):
+        if status in ("cancelled", "error"):
+            memory.snapshots[slot] = {LEFT_OPEN: invocation.results}
         return
     if isinstance(executor, Agent):
         messages = memory.histories[slot] = executor.messages[:]

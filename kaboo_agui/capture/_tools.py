@@ -21,6 +21,7 @@ from ._sharing import until
 NOBODY_TO_ASK = "Declined: this needs a person's approval or answer, and nobody can be asked here."
 # An MCP client turns an exception of its own into this text.
 _MCP_EXCEPTION = "Tool execution failed: "
+_BAD_ARGUMENTS = "Error: Validation failed for input parameters"
 
 
 def refusal(context: ExecuteToolContext, text: str) -> ToolResultEvent:
@@ -161,6 +162,8 @@ def report(call: Call, result: Any, exception: Exception | None = None) -> None:
     else:
         if exception is None and text.startswith(_MCP_EXCEPTION):
             exception = RuntimeError(text)
-        if exception and call.shown and invocation.find_tool(call.name):
+        if exception and text.startswith(_BAD_ARGUMENTS):
+            text = "The model's arguments were not valid."
+        elif exception and call.shown and invocation.find_tool(call.name):
             text = invocation.scope.failure(exception, "tool").message
         call.end("error", text)

@@ -23,6 +23,8 @@ Message: TypeAlias = Any
 
 ENTRY = ""
 UNHEARD = "+"
+LEFT_OPEN = "left_open"
+"""In the snapshot of an agent with a session manager: the known results of a turn that broke off."""
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ from ._invocation import Invocation, Paused
 from ._pauses import to_asks, to_responses
 from ._place import Within
 from ._records import Record
-from ._sharing import until
-from ._slots import load_slot, save_slot
+from ._sharing import own_handoffs, until
+from ._slots import close_session_turn, load_slot, save_slot
 from ._usage import total
 
 Stream = Callable[[Any], AsyncGenerator[Any, None]]
@@ -75,6 +75,7 @@ async def _run(invocation: Invocation, record: Record | None, stream: Stream, pr
     ended = False
     try:
         prompt = _begin(invocation, record, prompt)
+        await close_session_turn(invocation)
         while True:
             interrupted = None
             async with aclosing(Within(invocation, stream(prompt))) as events:
@@ -128,6 +129,8 @@ def _begin(invocation: Invocation, record: Record | None, prompt: Any) -> Any:
             snapshots.drop_interrupts(executor)
     else:
         invocation.emit(EventType.MULTIAGENT_START, multiagent_type=results.team_type(executor))
+        if isinstance(executor, Swarm):
+            own_handoffs(executor)
     prompt = load_slot(invocation, prompt)
     if record is None:
         return prompt
@@ -157,6 +160,9 @@ def _complete(invocation: Invocation, result: AgentResult | MultiAgentResult) ->
     _journal(invocation, result)
     if failure := results.team_failure(invocation, result):
         _end(invocation, "error", failure)
+        return
+    if isinstance(result, AgentResult) and result.stop_reason == "cancelled" and not invocation.is_entry:
+        _end(invocation, "cancelled")
         return
     if not invocation.is_entry:
         type, data = results.completion(executor, result)

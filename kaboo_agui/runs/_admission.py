@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._json import sse
-from ..capture import Policy, Turn, open_asks
+from ..capture import Policy, Turn, open_asks, spend_answers
 from ..limits import LimitExceeded
 from ..store import DROPPED, Entry, Hold, Kind, Signal, Thread, mark, milliseconds
 from ._answers import take_answers
@@ -68,11 +68,13 @@ def _admit(thread: Thread, request: RunRequest, holder: str, policy: Policy) -> 
             )
         _regenerate(thread, turn_run, opening, as_data(request.messages[-1]))
         memory_log, state_log = MemoryLog(thread), StateLog(thread)
+        if memory_log.memory.pause:
+            spend_answers(memory_log.memory.pause)
     turn = turn_of(request, thread.key.caller or None, to_history(opening.messages, opening.references))
     entries = state_log.open_run(changed, run, policy.limits)
     entries.append(Entry(Kind.INPUT, run, run, opening.frames(with_input=True)))
     if answered.any:
-        entries += memory_log.entries(run)
+        entries += memory_log.entries(memory_log.run)
     marks = [_mark(message["role"], message["id"], message.get("content")) for message in opening.messages]
     if opening.prompt:
         thread.latest_mark = mark("user", opening.prompt["id"])
@@ -137,6 +139,8 @@ def _unchanged(thread: Thread, opening: Opening, state_log: StateLog, *, is_paus
     """An empty run. It asks again what is open, as the client forgets its interrupts at each run's end."""
     last = thread.last(Kind.EVENTS) if is_paused else None
     outcome = read_frames(last.body)[-1]["outcome"] if last else {"type": "success"}
+    for interrupt in outcome.get("interrupts", ()):
+        interrupt.pop("subagentRunId", None)  # This run has started no group.
     when = {"timestamp": opening.timestamp}
     snapshot = {"type": "STATE_SNAPSHOT", "snapshot": state_log.document, **when}
     ending = {"type": "RUN_FINISHED", **opening.ids, "outcome": outcome, **when}

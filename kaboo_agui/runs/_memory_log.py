@@ -19,6 +19,8 @@ class MemoryLog:
         latest = thread.last(Kind.MEMORY)
         saved: Any = _unpack(latest.body) if latest else {"next": 0, "spans": {}, "snapshots": {}, "pause": None}
         self.memory = Memory({}, saved["snapshots"], saved["pause"])
+        self.run = latest.n if latest else 0
+        """The run that left it."""
         self._next: int = saved["next"]
         self._numbers: dict[bytes, int] = {}
         for slot, spans in saved["spans"].items():

@@ -7,7 +7,7 @@ from typing import Any
 import jsonpatch
 from jsonpointer import escape
 
-from .._json import dumps, loads
+from .._json import dumps, loads, same
 from ..limits import LimitExceeded, Limits
 from ..store import Entry, Kind, Thread
 
@@ -31,13 +31,9 @@ class StateLog:
             self.next = entry.n + 1
 
     def differences(self, sent: dict[str, Any]) -> dict[str, Any]:
-        """The keys that a client has changed. A browser sends 1.0 back as 1, and Python takes True for 1."""
+        """The keys that a client has changed."""
         document = self.document
-        return {
-            key: value
-            for key, value in sent.items()
-            if key not in document or value != document[key] or _flags(value) != _flags(document[key])
-        }
+        return {key: value for key, value in sent.items() if key not in document or not same(value, document[key])}
 
     def open_run(self, changed: dict[str, Any], run: int, limits: Limits) -> list[Entry]:
         """Take a client's changes. They count as before the run, so that regenerating it keeps them."""
@@ -59,8 +55,3 @@ class StateLog:
 
 def read_patches(entry: Entry) -> list[Any]:
     return [loads(line) for line in entry.body.split(b"\n")]
-
-
-def _flags(value: Any) -> tuple[int, int]:
-    data = dumps(value)
-    return data.count(b"true"), data.count(b"false")

@@ -92,18 +92,20 @@ class Driver:
 
     def _start(self, route: str, body: Json, after: Run | None = None) -> Run:
         thread = self._thread
+        # Written now: a message added before the request leaves belongs to the next one.
+        content = None if after else self._content(thread, body)
 
         @asynccontextmanager
         async def request() -> AsyncIterator[httpx.Response]:
             if after:
                 await after
-            async with self._post(route, thread, body) as response:
+            async with self._post(route, content or self._content(thread, body)) as response:
                 yield response
 
         self._latest = Run(request, thread)
         return self._latest
 
-    def _post(self, route: str, thread: ThreadView, body: Json) -> AbstractAsyncContextManager[httpx.Response]:
+    def _content(self, thread: ThreadView, body: Json) -> str:
         defaults = {
             "protocolVersion": "1.0",
             "threadId": self.thread_id,
@@ -114,8 +116,10 @@ class Driver:
             "context": [],
             "forwardedProps": {},
         }
+        return json.dumps(defaults | body)
+
+    def _post(self, route: str, content: str) -> AbstractAsyncContextManager[httpx.Response]:
         headers = {"content-type": "application/json", "accept": "text/event-stream"}
-        content = json.dumps(defaults | body)
         return self.http.stream("POST", f"agent/{self.agent}/{route}", content=content, headers=headers)
 
 

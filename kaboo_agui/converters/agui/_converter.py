@@ -34,7 +34,8 @@ class AGUIStreamConverter(StreamConverter):
         self._id_prefix = f"{run_id}:"
         self._interrupts: dict[str, tuple[Speaker, Data]] = {}
         self._usages: list[Data] = []
-        self._trace_id = ""
+        self._trace_id = self._team_answer = ""
+        self._chat_reply: Speaker | None = None
         self._started = self._in_session = self._resumed = False
 
     def convert(self, event: StreamEvent) -> list[Chunk]:
@@ -77,7 +78,7 @@ class AGUIStreamConverter(StreamConverter):
         card_id = self._unused(self._id_prefix + group if group else "")
         parent = self._cards.get(label(data.get("parent_group")), wire.entry)
         parent = wire.entry if parent.closed else parent
-        anchor = None if data.get("own_call") else self._open_call(parent, label(data.get("tool_call_id")))
+        anchor = None if data.get("own_call") else self._open_call(parent, label(data.get("tool_call_id")), name)
         if anchor is None:
             call_name = label(data.get("own_call")) or name
             anchor = Call(self._unused(f"{card_id}-call"), call_name, parent, synthetic=True)
@@ -85,13 +86,15 @@ class AGUIStreamConverter(StreamConverter):
         title, task = label(data.get("stream_title")) or name, label(data.get("task"))
         return wire.start_card(card_id, anchor, present(title=title, task=task, traceId=label(data.get("trace_id"))))
 
-    def _open_call(self, parent: Speaker, tool_use_id: str) -> Call | None:
-        """The call that a new card can sit at. kaboo-workflows names a parent loosely, so any owner will do."""
-        if not tool_use_id:
-            return None
-        others = (call for (_, key), call in self._calls.items() if key == tool_use_id)
-        call = self._calls.get((parent, tool_use_id)) or next(others, None)
-        return call if call and call.id in call.owner.calls and not call.card else None
+    def _open_call(self, parent: Speaker, tool_use_id: str, name: str) -> Call | None:
+        """The call that a new card can sit at. kaboo-workflows may name neither the parent nor the call."""
+        if call := self._calls.get((parent, tool_use_id)):
+            calls = [call]
+        elif tool_use_id:
+            calls = [call for (_, key), call in self._calls.items() if key == tool_use_id]
+        else:
+            calls = [call for call in self._calls.values() if call.name == name]
+        return next((call for call in calls if call.id in call.owner.calls and not call.card), None)
 
     def _unused(self, wanted: str) -> str:
         chosen = wanted if wanted and wanted not in self._used_ids else self._wire.new_id()
@@ -158,6 +161,8 @@ class AGUIStreamConverter(StreamConverter):
 
     def _handle_group_start(self, speaker: Speaker, data: Data) -> None:
         self._resumed |= bool(data.get("resumed"))
+        if data.get("is_chat_reply"):
+            self._chat_reply = speaker
 
     def _handle_group_end(self, speaker: Speaker, data: Data) -> None:
         if (anchor := speaker.anchor) is None:
@@ -178,14 +183,22 @@ class AGUIStreamConverter(StreamConverter):
         metadata = present(outputSchema=label(data.get("output_schema_name")))
         if usage:
             self._usages.append(usage)
-            cost = usage["cost"] if isinstance(usage.get("cost"), int | float) else None
+            cost = usage["cost"] if type(usage.get("cost")) in (int, float) else None
             metadata |= present(usage=values.usage(usage, for_card=True), cost=cost)
         speaker.ending = {"outcome": {"type": "success"}, **present(metadata=metadata)}
         if data.get("structured_output") is not None:
             speaker.ending["result"] = fitted(data["structured_output"], "The structured output")
         if speaker is self._wire.entry:
             self._trace_id = label(data.get("trace_id"))
+        elif self._chat_reply in (None, speaker):
+            self._team_answer = text(data.get("text"))
         self._end_if_last(speaker, data, "completed")
+
+    def _handle_team_complete(self, speaker: Speaker, data: Data) -> None:
+        # kaboo-workflows leaves a team's answer in one of its nodes.
+        if speaker is self._wire.entry and "text" not in data:
+            self._handle_token(speaker, {"text": self._team_answer})
+        self._handle_complete(speaker, data)
 
     def _handle_error(self, speaker: Speaker, data: Data) -> None:
         self._wire.end_message(speaker)
@@ -275,7 +288,7 @@ class AGUIStreamConverter(StreamConverter):
         EventType.STREAM_GROUP_END: _handle_group_end,
         EventType.AGENT_START: _handle_group_start,
         EventType.AGENT_COMPLETE: _handle_complete,
-        EventType.MULTIAGENT_COMPLETE: _handle_complete,
+        EventType.MULTIAGENT_COMPLETE: _handle_team_complete,
         EventType.ERROR: _handle_error,
         EventType.TOKEN: _handle_token,
         EventType.REASONING: _handle_reasoning,

@@ -45,7 +45,7 @@ def present(**fields: Any) -> dict[str, Any]:
 def usage(counts: Mapping[str, Any], *, for_card: bool = False) -> dict[str, Any]:
     """AG-UI counts cached tokens inside the input, and a card adds them on top of it."""
     given, output, total, read, written = (
-        value if isinstance(value := counts.get(f"{key}_tokens"), int) and value > 0 else 0
+        value if type(value := counts.get(f"{key}_tokens")) is int and value > 0 else 0
         for key in ("input", "output", "total", "cache_read_input", "cache_write_input")
     )
     whole = given if total in (0, given + output) else given + read + written
