@@ -3,15 +3,13 @@
 from ._capture import Capture
 from ._factories import suggester
 from ._failures import Failure, describe
-from ._history import close_turn, repair, text_of
-from ._pauses import close_pause, spend_answers
+from ._history import text_of
+from ._pauses import close_lost_run, spend_answers
 from ._records import Answer, Ask, open_asks
 from ._stream import EventStream, stream_events
-from ._turn import ENTRY, UNHEARD, Executor, Factory, Memory, Message, Outcome, Policy, Turn
+from ._turn import Executor, Factory, Memory, Message, Outcome, Policy, Turn
 
 __all__ = [
-    "ENTRY",
-    "UNHEARD",
     "Answer",
     "Ask",
     "Capture",
@@ -24,11 +22,9 @@ __all__ = [
     "Outcome",
     "Policy",
     "Turn",
-    "close_pause",
-    "close_turn",
+    "close_lost_run",
     "describe",
     "open_asks",
-    "repair",
     "spend_answers",
     "stream_events",
     "suggester",

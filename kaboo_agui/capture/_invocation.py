@@ -164,6 +164,7 @@ class Invocation:
 
     def resume(self, record: Record) -> None:
         self.calls = {call["use_id"]: Call(self, **call) for call in record["calls"]}
+        self.reader.last_results = [call.id for call in self.calls.values()]
         self.results, self.nodes, self.usage = record["results"], record["nodes"], record["usage"]
 
     def record(self, saved: dict[str, Any], interrupts: dict[str, Ask | None]) -> Record:

@@ -9,15 +9,15 @@ from strands.interrupt import Interrupt
 
 from .._json import plain
 from ..events import EventType
-from ._history import NO_RESULT, close_turn, tool_result
+from ._history import NO_RESULT, close_turn, repair, tool_result
 from ._invocation import Call, Invocation, call_data, group_data
 from ._records import Ask, CallRecord, Record, own_asks, waiting
 from ._scope import Scope
 from ._tools import NOBODY_TO_ASK
-from ._turn import LEFT_OPEN, Memory
+from ._turn import ENTRY, LEFT_OPEN, UNHEARD, Memory, Message
 
 _SEALED = "Declined: this tool paused after it was approved. It was not started again, as it may run only once."
-_SPENT = "Skipped: this was allowed in a turn that has since been redone, so it may have taken effect."
+_SPENT = "No result: this was allowed in a turn that has since been redone, so it may have taken effect."
 _MOVED_ON = "Skipped: the user moved on without answering."
 
 
@@ -134,9 +134,27 @@ def close_pause(memory: Memory, *, may_have_run: bool = False) -> None:
         if "slot" in record:
             results = {call["use_id"]: _result(record, call, may_have_run) for call in record["calls"]}
             if record["saved"]:
-                close_turn(memory.histories.get(record["slot"], []), record["results"] | results)
+                close_turn(memory.histories.get(record["slot"], []), results | record["results"])
             else:
-                memory.snapshots[record["slot"]] = {LEFT_OPEN: record["results"] | results}
+                memory.snapshots[record["slot"]] = {LEFT_OPEN: results | record["results"]}
+
+
+def close_lost_run(memory: Memory, heard: list[Message], done: list[Message], results: dict[str, str]) -> None:
+    """End the turn of a run that never saved its memory, with what its stream shows the entry to have `done`.
+
+    `results` are the texts that the stream gave each call, by our ids.
+    """
+    pause = memory.pause
+    for call in pause["calls"] if pause else ():
+        if pause and call["id"] in results and not _answer_of(pause, call).keys() & {"echo", "refusal"}:
+            pause["results"][call["use_id"]] = tool_result(call["use_id"], results[call["id"]], "success")
+    close_pause(memory, may_have_run=True)
+    if heard:
+        messages = memory.histories[UNHEARD] = repair([*memory.histories.get(UNHEARD, []), *heard, *done])
+        close_turn(messages, {})
+    elif done and (messages := memory.histories.get(ENTRY, [])):
+        messages[-1:] = repair(done)[1:] or messages[-1:]  # In place of the stand-in that closed the pause.
+        close_turn(messages, {})
 
 
 def _result(record: Record, call: CallRecord, may_have_run: bool) -> Any:

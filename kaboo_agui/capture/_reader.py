@@ -31,7 +31,7 @@ class Reader:
         self._use: dict[str, str] = {}
         self._early = ""
         self._open = False
-        self._last_results: list[str] = []
+        self.last_results: list[str] = []
 
     def unfinished_text(self) -> str:
         return "".join(part for block in self._texts for part in block.parts)
@@ -116,10 +116,10 @@ class Reader:
 
     def _redact(self, redaction: dict[str, str]) -> None:
         invocation = self._invocation
-        if (text := redaction.get("redactUserContentMessage")) and (self._last_results or invocation.hears_user):
-            if not self._last_results:
+        if (text := redaction.get("redactUserContentMessage")) and (self.last_results or invocation.hears_user):
+            if not self.last_results:
                 invocation.scope.redacted_prompt = text
-            invocation.emit(EventType.REDACTION, target="input", text=text, tool_use_ids=self._last_results)
+            invocation.emit(EventType.REDACTION, target="input", text=text, tool_use_ids=self.last_results)
         if (text := redaction.get("redactAssistantContentMessage")) is not None:
             invocation.emit(EventType.REDACTION, target="output", text=text)
             self.block, self._texts = None, []
@@ -155,7 +155,7 @@ class Reader:
                 call.use_id = use["toolUseId"] = call.id
             call.input, call.started = _as_shown(call, use["input"]), False
             invocation.calls[call.use_id] = call
-        self._last_results = [call.id for call in invocation.calls.values()]
+        self.last_results = [call.id for call in invocation.calls.values()]
         invocation.results = {}
         self.start_over()
 

@@ -12,6 +12,9 @@ from ._results import answer
 from ._snapshots import has_session, load_agent, save_agent
 from ._turn import ENTRY, LEFT_OPEN, UNHEARD, Turn
 
+# A context manager's archive is kept like a history, so that a turn stores only the entries that it added.
+_ARCHIVE = "#archive"
+
 
 def next_prompt(turn: Turn) -> Any:
     """The user's last message, as text where it is no more than that."""
@@ -30,7 +33,8 @@ def load_slot(invocation: Invocation, prompt: Any) -> Any:
         return prompt
     is_ours = isinstance(executor, Agent) and not has_session(executor)
     if isinstance(executor, Agent) and is_ours and slot in memory.histories and slot not in scope.loaded_slots:
-        load_agent(executor, {**memory.snapshots.get(slot, {}), "messages": memory.histories[slot]})
+        lists = {"messages": memory.histories[slot], "archive": memory.histories.get(slot + _ARCHIVE, [])}
+        load_agent(executor, memory.snapshots.get(slot, {}) | lists)
     scope.loaded_slots.add(slot)
     if slot != ENTRY:
         return prompt
@@ -71,7 +75,9 @@ def save_slot(invocation: Invocation, status: str) -> None:
         return
     if isinstance(executor, Agent):
         messages = memory.histories[slot] = executor.messages[:]
-        memory.snapshots[slot] = save_agent(executor)
+        saved = memory.snapshots[slot] = save_agent(executor)
+        if "archive" in saved:
+            memory.histories[slot + _ARCHIVE] = saved.pop("archive")
         text = invocation.reader.unfinished_text()
         if invocation.heard and not invocation.has_messages and not history.has_results(invocation.heard[-1]):
             messages.append(invocation.heard[-1])

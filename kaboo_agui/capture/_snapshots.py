@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from typing import Any
 
 from strands import Agent, Snapshot
@@ -36,17 +36,38 @@ def has_session(executor: object) -> bool:
 def save_agent(agent: Agent, *, paused: bool = False) -> Data:
     """All but the messages, which are large and need no deep copy."""
     fields: list[Any] = ["state", "conversation_manager_state", "model_state"]
-    return agent.take_snapshot(include=[*fields, "interrupt_state", "system_prompt"] if paused else fields).data
+    data = agent.take_snapshot(include=[*fields, "interrupt_state", "system_prompt"] if paused else fields).data
+    if archive := _archive(agent):
+        data["archive"] = list(_at_once(archive.take_snapshot()).items())
+    return data
 
 
 def load_agent(agent: Agent, saved: Data) -> None:
-    data = {key: value for key, value in saved.items() if key != "messages"}
+    data = {key: value for key, value in saved.items() if key not in ("messages", "archive")}
     # A new version of the app may use another manager, and its threads must go on.
     if data.get("conversation_manager_state", {}).get("__name__") != type(agent.conversation_manager).__name__:
         data.pop("conversation_manager_state", None)
     agent.load_snapshot(Snapshot(scope="agent", schema_version=_SCHEMA_VERSION, data=data, app_data={}))
     if "messages" in saved:
         agent.messages = list(saved["messages"])
+    if "archive" in saved and (archive := _archive(agent)):
+        _at_once(archive.clear())
+        _at_once(archive.load_snapshot(dict(saved["archive"])))
+
+
+def _archive(agent: Agent) -> Any:
+    """Where a context manager keeps what it took out of the history, if that is only in memory."""
+    archive = agent.context_manager and agent.context_manager._archive_for(agent)
+    return archive if archive and not archive.is_durable else None
+
+
+def _at_once(work: Coroutine[Any, Any, Any]) -> Any:
+    """The archive's methods are async, but in memory they never wait."""
+    try:
+        work.send(None)
+    except StopIteration as done:
+        return done.value
+    raise RuntimeError("the context manager's archive is not in memory")
 
 
 def drop_interrupts(agent: Agent) -> None:

@@ -203,7 +203,7 @@ def _pause(invocation: Invocation, asks: Any) -> None:
     save_slot(invocation, "interrupted")
     saved = snapshots.save(invocation.executor, paused=True)
     if invocation.is_entry:
-        saved.pop("messages", None)
+        saved = {key: value for key, value in saved.items() if key not in ("messages", "archive")}
     record = invocation.pause = invocation.record(saved, asks)
     if slot is not None:
         record["slot"] = slot

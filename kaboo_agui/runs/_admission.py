@@ -138,7 +138,7 @@ def _regenerate(thread: Thread, run: int, opening: Opening, edited: Data) -> Non
 def _unchanged(thread: Thread, opening: Opening, state_log: StateLog, *, is_paused: bool) -> bytes:
     """An empty run. It asks again what is open, as the client forgets its interrupts at each run's end."""
     last = thread.last(Kind.EVENTS) if is_paused else None
-    outcome = read_frames(last.body)[-1]["outcome"] if last else {"type": "success"}
+    outcome: Data = read_frames(last.body)[-1]["outcome"] if last else {"type": "success"}
     for interrupt in outcome.get("interrupts", ()):
         interrupt.pop("subagentRunId", None)  # This run has started no group.
     when = {"timestamp": opening.timestamp}

@@ -6,7 +6,7 @@ import logging
 from typing import Any
 
 from .._json import sse
-from ..capture import UNHEARD, close_pause, close_turn, repair
+from ..capture import close_lost_run
 from ..converters.agui import close_broken_run, soft_failure
 from ..store import Entry, Kind, Thread, milliseconds
 from ._memory_log import MemoryLog
@@ -31,11 +31,9 @@ def recover(thread: Thread) -> None:
     chunks, log = read_frames(frames), MemoryLog(thread)
     closers = close_broken_run(_paused_runs(thread) if log.memory.pause else [], chunks, now)
     entries.append(Entry(Kind.EVENTS, run, run, frames + sse(closers + soft_failure(_LOST, opening.ids, now))))
-    close_pause(log.memory, may_have_run=True)
-    if opening.messages:
-        told = to_history([*opening.messages, *_entry_messages(chunks)], opening.references)
-        unheard = log.memory.histories[UNHEARD] = repair(log.memory.histories.get(UNHEARD, []) + told)
-        close_turn(unheard, {})
+    done = _entry_messages(chunks)
+    results = {message["toolCallId"]: message["content"] for message in done if message["role"] == "tool"}
+    close_lost_run(log.memory, to_history(opening.messages, opening.references), to_history(done), results)
     thread.end_abandoned_run(entries + log.entries(run))
     logger.warning("thread=%a run=%a was left unfinished, and is closed as failed", opening.thread_id, opening.run_id)
 

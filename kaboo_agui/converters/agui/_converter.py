@@ -191,7 +191,7 @@ class AGUIStreamConverter(StreamConverter):
         if speaker is self._wire.entry:
             self._trace_id = label(data.get("trace_id"))
         elif self._chat_reply in (None, speaker):
-            self._team_answer = text(data.get("text"))
+            self._team_answer = text(data.get("text")).removesuffix("\n")
         self._end_if_last(speaker, data, "completed")
 
     def _handle_team_complete(self, speaker: Speaker, data: Data) -> None:
