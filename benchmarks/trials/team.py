@@ -4,6 +4,7 @@ say N [PACE]   N words, PACE seconds apart        pay NAME   a gated call by a d
 fill N         N characters into shared state     fan N      N delegates at once
 dig N          a chain of N delegates             flood N    N events of 1 MB
 recall         every user message that it has     wait       nothing, for ten minutes
+hold NAME      a tool that changes state, waits until the file NAME exists, and changes it again
 """
 
 from __future__ import annotations
@@ -56,6 +57,16 @@ async def flood(count: int) -> str:
 
 
 @tool
+async def hold(name: str) -> str:
+    """Wait for a file."""
+    current_run().state.append("/steps", "held")
+    while not Path(name).exists():
+        await asyncio.sleep(0.02)
+    current_run().state.append("/steps", "released")
+    return "released"
+
+
+@tool
 async def clerk(name: str) -> str:
     """Have a delegate pay."""
     return str(await _agent("clerk", ScriptedModel(call("pay", name=name), "settled"), [pay]).invoke_async(name))
@@ -83,6 +94,8 @@ def team() -> Agent:
                 return call("dig", depth=int(depth))
             case ["flood", count]:
                 return call("flood", count=int(count))
+            case ["hold", name]:
+                return ["Holding on.", call("hold", name=name)]
             case ["recall"]:
                 return "\n".join(said)
             case ["wait"]:
@@ -90,4 +103,4 @@ def team() -> Agent:
         return "Hello."
 
     model = ScriptedModel(first_reply, "Done.")
-    return _agent("lead", model, [clerk, fill, dig, flood])
+    return _agent("lead", model, [clerk, fill, dig, flood, hold])
