@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -16,13 +15,21 @@ SECONDS_A_DAY = 24 * 3600
 
 
 def check(url: str | None, *, shared: bool) -> None:
-    if shared and (url or os.environ.get("KABOO_AGUI_STORE")) in ("memory://", "sqlite:///:memory:"):
-        raise CommandError("Workers cannot share the store memory://. Give --store a SQLite file or PostgreSQL")
-    _with_store(url, lambda store: store.check())
+    async def act(store: Store) -> None:
+        if shared and store.is_in_memory:
+            raise CommandError("Workers cannot share the store memory://. Give --store a SQLite file or PostgreSQL")
+        await store.check()
+
+    _with_store(url, act)
 
 
 def prune(url: str | None, days: float) -> int:
-    return _with_store(url, lambda store: store.prune(days * SECONDS_A_DAY))
+    async def act(store: Store) -> int:
+        if store.path and not store.path.exists():
+            raise CommandError(f"There is no store at {store.path}")
+        return await store.prune(days * SECONDS_A_DAY)
+
+    return _with_store(url, act)
 
 
 def _with_store(url: str | None, action: Callable[[Store], Awaitable[T]]) -> T:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
@@ -60,6 +61,8 @@ class Database(ABC):
 
     process: int
     """This process, as `Sql.has_died` knows it."""
+    path: Path | None = None
+    is_in_memory: bool = False
 
     @abstractmethod
     async def write(self, work: Callable[[Sql], T]) -> T: ...

@@ -25,6 +25,7 @@ _Job = tuple[Callable[[Sql], Any] | None, "asyncio.Future[Any] | None"]
 class SQLite(Database):
     def __init__(self, path: Path | None) -> None:
         self.process = secrets.randbits(62)
+        self.path, self.is_in_memory = path, path is None
         self._writer = _Worker(_Connection(path, self.process), "BEGIN IMMEDIATE")
         # A long replay must not keep new runs waiting. In memory there is only the one connection.
         self._reader = _Worker(_Connection(path, None), "BEGIN") if path else self._writer

@@ -31,6 +31,7 @@ class Store:
 
     def __init__(self, database: Database, lease_seconds: float) -> None:
         self._database = database
+        self.path, self.is_in_memory = database.path, database.is_in_memory
         self._lease_seconds = lease_seconds
         self._holders: set[str] = set()
         self._numbers = count()
