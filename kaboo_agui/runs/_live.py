@@ -83,6 +83,8 @@ class LiveRun:
 
     def progress(self) -> list[Entry]:
         """What the store lacks. It is offered again until `saved` has been told of it."""
+        if self._ending:  # It is all in the last write, which a save could overtake.
+            return []
         if self._new_frames:
             self._unsaved.append(Entry(Kind.PROGRESS, self._progress_count, self.number, b"".join(self._new_frames)))
             self._progress_count, self._new_frames = self._progress_count + 1, []

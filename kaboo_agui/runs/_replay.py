@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from .._json import sse
-from ..store import Entry, Key, Kind, Signal, Store, Thread, milliseconds
+from ..store import Entry, Key, Kind, Signal, Store, Thread, mark, milliseconds
 from ._feed import Feed
 from ._live import run_error, state_snapshot
 from ._opening import for_replay
@@ -49,7 +49,7 @@ def read_replay(thread: Thread) -> Replay:
         progress = thread.entries(Kind.PROGRESS)
         seen = read_frames(b"".join(entry.body for entry in progress))
         last = Transcript(seen).frames()
-        follower = Follower(thread.run, thread.holder, len(progress), state_log.next, seen)
+        follower = Follower(thread.run, thread.run_id, thread.holder, len(progress), state_log.next, seen)
     return Replay(b"".join(frames), state_snapshot(state_log.document) + last, follower)
 
 
@@ -58,6 +58,7 @@ class Follower:
     """A place in a run that another process is running."""
 
     run: int
+    run_id: str
     holder: str
     next_progress: int
     next_state: int
@@ -84,4 +85,8 @@ class Follower:
         patches = [entry for entry in thread.entries(Kind.STATE, self.next_state) if entry.run == self.run]
         if thread.holder == self.holder:
             return patches, thread.entries(Kind.PROGRESS, self.next_progress), None
+        # A thread that was deleted and begun again counts its runs from 1 again.
+        run_mark = mark("run", self.run_id)
+        if thread.marks([run_mark]).get(run_mark) != self.run:
+            return [], [], []
         return patches, [], thread.entries(Kind.EVENTS, self.run, self.run + 1)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import jsonpatch
-from jsonpointer import escape
+from jsonpointer import JsonPointerException, escape
 
 from .._json import dumps, loads, same
 from ..limits import LimitExceeded, Limits
-from ..store import Entry, Kind, Thread
+from ..store import Entry, Kind, StoreError, Thread
 
 # Applying one change takes about as long as parsing this many bytes.
 _CHANGE_WEIGHT = 1000
@@ -19,6 +19,12 @@ _FREE_WEIGHT = 64_000
 class StateLog:
     def __init__(self, thread: Thread) -> None:
         """Read the state as it is now, as `document`."""
+        try:
+            self._read(thread)
+        except (ValueError, TypeError, jsonpatch.JsonPatchException, JsonPointerException) as error:
+            raise StoreError(f"The store is corrupt: a thread's state cannot be read ({error!r:.200}).") from error
+
+    def _read(self, thread: Thread) -> None:
         base = thread.last(Kind.STATE_BASE)
         self.document: dict[str, Any] = loads(base.body) if base else {}
         self.next = base.n + 1 if base else 0
