@@ -216,6 +216,12 @@ async def test_the_demo_runs_on_strands_own_openai_model(spawn, serve):
     assert_valid(run)
 
 
+def test_prune_makes_no_store_of_a_mistyped_path(command, tmp_path):
+    message, _ = command("prune", "--older-than", "1", "--store", "sqlite:///typo.db")
+    assert "There is no store at" in message
+    assert not (tmp_path / "typo.db").exists()
+
+
 def test_prune_deletes_only_old_threads(command, serve):
     url = serve(create_app(team))
     client = RealClient(url)
