@@ -282,7 +282,7 @@ async def test_an_answer_comes_before_a_message_in_the_same_request():
     await assert_replays(tab, run)
 
 
-async def test_regenerating_that_message_keeps_the_payment_in_the_history():
+async def test_regenerating_a_message_that_came_with_an_approval_does_not_pay_again():
     tab = tab_on(lone)
     paused = await tab.send("pay")
     messages = [*tab.messages, user("u2", "hello")]
@@ -291,7 +291,7 @@ async def test_regenerating_that_message_keeps_the_payment_in_the_history():
     run = await tab.run(messages=messages)
 
     assert (run.text, notes(tab, "pay")) == ("re: hello", [5])
-    assert not results(heard(tab)[-1])[0].startswith("Skipped"), "the model is told that it has not paid"
+    assert "may have taken effect" in results(heard(tab)[-1])[0]
 
 
 async def test_regenerating_a_paused_turn_voids_its_approval():
@@ -386,7 +386,7 @@ async def test_an_agent_that_a_hook_calls_cannot_pause_and_is_refused():
 
 
 @pytest.mark.parametrize("pause", [PAY, QUESTION], ids=["approval", "question"])
-async def test_a_pause_inside_a_gated_function_is_a_refusal(pause):
+async def test_a_pause_inside_a_gated_function_is_a_refusal_with_a_grant_too(pause):
     def work():
         note("work")
         return str(agent("payer", pause, report)("Go"))
@@ -394,10 +394,10 @@ async def test_a_pause_inside_a_gated_function_is_a_refusal(pause):
     tab = tab_on(lambda: through(work), approve=["work", "pay"])
     await tab.send("Go")
 
-    run = await tab.approve()
+    runs = [await tab.approve(scope="thread"), await tab.send("Again")]
 
-    assert (run.text[:9], len(notes(tab, "work")), notes(tab, "pay")) == ("Declined:", 1, [])
-    await assert_replays(tab, run)
+    assert ([run.text[:9] for run in runs], len(notes(tab, "work")), notes(tab, "pay")) == (["Declined:"] * 2, 2, [])
+    await assert_replays(tab, runs[1])
 
 
 async def test_a_gated_delegate_is_approved_once_and_may_pause_inside():
@@ -488,3 +488,23 @@ async def test_a_graph_whose_other_node_fails_leaves_no_approval_open():
     assert (run.error["code"], run.interrupts) == ("AGENT_FAILED", [])
     assert "interrupted" not in cards(run).values()
     await assert_replays(tab, run)
+
+
+async def test_a_function_catches_the_same_failure_again_and_reruns_only_an_agent_that_it_gave_up_on():
+    async def work():
+        try:
+            await agent("broken", ConnectionError("down")).invoke_async("Go")
+        except ConnectionError as error:
+            note("caught", str(error))
+        given_up = asyncio.create_task(agent("slow", call("hold")).invoke_async("Go"))
+        await noted(tab, "hold", len(notes(tab, "caught")))
+        given_up.cancel()
+        await asyncio.wait([given_up])
+        return str(await agent("payer", PAY, report).invoke_async("Go"))
+
+    tab = tab_on(lambda: through(work))
+    runs = [await tab.send("Go"), await tab.approve()]
+
+    assert (runs[1].text, notes(tab, "caught")) == ("paid 5", ["down", "down"])
+    assert model_calls(tab) == {"lead": 2, "broken": 1, "slow": 2, "payer": 2}
+    await assert_replays(tab, *runs)

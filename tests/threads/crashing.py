@@ -1,6 +1,11 @@
 """An app whose runs wait at chosen points, to be killed there."""
 
+import os
+from pathlib import Path
+
 from strands import tool
+from strands.session import SnapshotSessionManager
+from strands.storage import LocalFileStorage
 
 from kaboo_agui import current_run
 from kaboo_agui.testing import call
@@ -34,12 +39,19 @@ SCRIPTS = {
 }
 
 
+def session():
+    storage = LocalFileStorage(str(Path(os.environ["LEDGER"]).with_name("sessions")))
+    return SnapshotSessionManager(current_run().thread_id, storage=storage, save_latest_on="message")
+
+
 async def team():
-    if current_run().forwarded_props.get("wait"):
+    wanted = current_run().forwarded_props
+    if wanted.get("wait"):
         await wait()
     child = agent("child", *by_prompt(**SCRIPTS), tools=[pay_slowly])
     delegated = {f"deep_{word}": [call("child", input=word), report] for word in SCRIPTS}
-    return agent("lead", *by_prompt(**SCRIPTS, **delegated), tools=[pay_slowly, child.as_tool()])
+    steps, tools = by_prompt(**SCRIPTS, **delegated), [pay_slowly, child.as_tool()]
+    return agent("lead", *steps, tools=tools, session_manager=session() if wanted.get("session") else None)
 
 
 app = app_of(team, None, approve=["pay*"])

@@ -17,10 +17,12 @@ from tests.threads.kit import (
     by_prompt,
     echo,
     heard,
+    note,
     noted,
     notes,
     outcome,
     release,
+    released,
     report,
     tab_on,
     texts,
@@ -42,11 +44,12 @@ def whole(executor):
     return lambda: executor
 
 
-def swarm_with_a_handoff(shared):
+def swarms_of(shared):
     def hand_over(messages):
         return call("handoff_to_agent", agent_name="shared", message="Go", context={"for": current_run().thread_id})
 
-    return whole(Swarm([agent("first", hand_over, "Handed on."), shared]))
+    first = agent("first", hand_over, "Handed on.")
+    return lambda: Swarm([first, shared])
 
 
 SHARED = {
@@ -55,8 +58,8 @@ SHARED = {
     "as_tool": lambda shared: lambda: over(shared),
     "preserve_context": lambda shared: lambda: over(shared, preserve_context=True),
     "in_a_function": lambda shared: lambda: through(lambda: str(shared("Go"))),
-    "swarm": swarm_with_a_handoff,
-    "swarm_node": lambda shared: lambda: Swarm([shared]),
+    "swarm": lambda shared: whole(swarms_of(shared)()),
+    "swarm_node": swarms_of,
     "graph": lambda shared: whole(graph(shared=shared)),
     "graph_node": lambda shared: lambda: graph(shared=shared),
 }
@@ -116,6 +119,31 @@ async def test_a_stop_in_one_thread_does_not_reach_another_that_waits_for_the_ag
 
     assert (await waiting).text.strip() == "done for bob-thread"
     assert_apart(tabs[:2])
+
+
+@pytest.mark.parametrize("way", ["swarm", "graph"])
+async def test_a_shared_teams_answer_is_not_lost_when_the_next_run_takes_the_team_at_once(way):
+    team = SHARED[way](signer(lambda _: call("hold" if current_run().thread_id == "bob" else "look")))()
+
+    async def lingering(task):
+        async for event in type(team).stream_async(team, task):
+            yield event
+        note("finished")
+        await released()
+
+    team.stream_async = lingering
+    app = app_of(whole(team))
+    ana, bob = Tab(app, thread_id="ana"), Tab(app, thread_id="bob")
+    first = ana.send("Go")
+    await noted(ana, "finished")
+    bob.send("Go")
+    await noted(bob, "hold")
+
+    release(ana)
+    await first
+    await bob.stop()
+
+    assert first.text == "done for ana"
 
 
 async def test_a_shared_entry_agent_still_has_each_threads_history():

@@ -48,7 +48,11 @@ async def stored(thread, witness):
 async def crash(server, store):
     witness = app_of(lambda: None, store)
     threads = await asyncio.gather(*(reach(server.url, point) for point in LIVE + PAUSED))
+    with_session = Tab(server.url, thread_id="with_a_session")
+    held = with_session.send("in_a_tool", forwardedProps={"session": True})
+    await noted(with_session, "hold")
     await asyncio.gather(*(stored(thread, witness) for thread in threads))
+    threads.append(SimpleNamespace(tab=with_session, run=held))
     just_begun = Tab(server.url, thread_id="just_begun")
     threads.append(SimpleNamespace(tab=just_begun, run=just_begun.send("before_the_first_word")))
     await threads[-1].run.until("RUN_STARTED")
@@ -132,3 +136,11 @@ async def test_a_message_whose_run_had_only_just_started_is_kept(crashed):
     await tab.send("again")
 
     assert texts(heard(tab)[-1])[::2] == ["before_the_first_word", "again"]
+
+
+async def test_a_session_managers_agent_goes_on_after_the_kill(crashed):
+    tab = crashed["with_a_session"].tab
+
+    run = await tab.send("again", forwardedProps={"session": True})
+
+    assert (run.text, results(heard(tab)[-1])[0]) == ("re: again", "noted")

@@ -1,7 +1,5 @@
 """Agents that bring their own session manager or conversation manager."""
 
-import re
-
 import pytest
 from strands import Agent, tool
 from strands.agent import NullConversationManager, SlidingWindowConversationManager, SummarizingConversationManager
@@ -33,7 +31,9 @@ STEPS = by_prompt(pay=[[call("look"), PAY], report], ask=[QUESTION, report], hol
 
 
 # Strands has successors for both, and apps still use them.
-pytestmark = pytest.mark.filterwarnings("ignore:(FileSessionManager|The conversation_manager):DeprecationWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:(FileSessionManager|The conversation_manager):DeprecationWarning", "ignore:context_window_limit is not set"
+)
 
 
 @pytest.fixture(params=["file", "snapshot"])
@@ -177,24 +177,31 @@ async def test_a_thread_goes_on_when_the_app_changes_its_manager():
     assert texts(heard(tab)[-1]) == ["one", "re: one", "two"]
 
 
-@pytest.mark.filterwarnings("ignore:context_window_limit is not set")
-@pytest.mark.parametrize("gap", ["turn", "pause"])
-async def test_what_a_context_manager_archived_can_be_retrieved_later(gap):
-    @tool
-    def read() -> str:
-        """Read a long file."""
-        return "\n".join(f"line {index}: {'x' * 40}" for index in range(3000))
+@tool
+def read() -> str:
+    """Read a long file."""
+    return "\n".join(f"line {index}: {'x' * 40}" for index in range(3000))
 
-    def retrieve(messages):
-        reference = re.search(r"\[ref: ([^\]]+)\]", " ".join(results(messages)))[1]
-        return call("retrieve_context", reference=reference, pattern="line 1500:")
 
-    steps = by_prompt(
-        turn=[call("read"), "Read."], later=[retrieve, report], pause=[call("read"), PAY, retrieve, report]
-    )
-    tab = tab_on(lambda: agent("lead", *steps, tools=[read], context_manager="auto"))
-    await tab.send(gap)
+def archivist():
+    reading, retrieving = call("read").with_id("c1"), call("retrieve_context", reference="c1", pattern="line 1500:")
+    steps = by_prompt(read=[reading, "Read."], retrieve=[retrieving, report], Go=[reading, PAY, retrieving, report])
+    return agent("archivist", *steps, tools=[read], context_manager="auto")
 
-    run = await (tab.approve() if gap == "pause" else tab.send("later"))
 
-    assert "line 1500:" in run.text
+async def test_what_a_context_manager_archived_can_be_retrieved_in_a_later_turn_of_that_thread_only():
+    shared = archivist()
+    tab = tab_on(lambda: shared)
+    await tab.send("read")
+
+    elsewhere, later = await tab.another(thread_id="other").send("retrieve"), await tab.send("retrieve")
+
+    assert ("line 1500:" in elsewhere.text, "line 1500:" in later.text) == (False, True)
+
+
+@pytest.mark.parametrize("factory", [archivist, lambda: over(archivist()), lambda: graph(node=archivist())])
+async def test_what_a_context_manager_archived_can_be_retrieved_after_a_pause(factory):
+    tab = tab_on(factory)
+    await tab.send("Go")
+
+    assert "line 1500:" in (await tab.approve()).text

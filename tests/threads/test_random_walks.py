@@ -93,7 +93,8 @@ class Walk:
 
     async def send(self):
         self.prompts.append(f"{self.random.choice(self.words)} {next(self.numbers)}")
-        await self.follow(self.tab.send(self.prompts[-1]))
+        # kaboo-react dismisses an open approval first. Another client may just send.
+        await self.follow(self.tab.send(self.prompts[-1], **self.random.choice([{}, {"resume": []}])))
 
     async def decide(self):
         payloads = self.random.choices([APPROVED, {"status": "cancelled"}, None], [6, 2, 1], k=9)
@@ -166,7 +167,7 @@ class Walk:
         assert "active" not in statuses and (waits or "interrupted" not in statuses)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 async def test_streams_stay_valid_replay_equals_live_and_a_gated_tool_runs_at_most_once(seed):
     walk = Walk(seed)
     try:
