@@ -17,6 +17,8 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 # Legal in JSON, but line readers such as httpx split on them.
 _LINE_BREAKS = [(mark.encode(), b"\\u%04x" % ord(mark)) for mark in "\x85\u2028\u2029"]
 
+_DECODER = json.JSONDecoder(parse_constant=lambda _: None)
+
 loads = from_json
 
 
@@ -64,7 +66,7 @@ def scrub(value: Any) -> Any:
 def parse(body: bytes, max_depth: int) -> Any:
     """Read a client's JSON. Raises ValueError with the cause."""
     check_depth(body, max_depth)
-    value = json.loads(body.decode("utf-8-sig"), parse_constant=lambda _: None)
+    value = _DECODER.decode(body.decode("utf-8-sig"))
     return scrub(value) if _ESCAPED_SURROGATE.search(body) else value
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import logging
 import signal
 import threading
@@ -25,10 +26,13 @@ async def lifespan(app: Starlette) -> AsyncIterator[None]:
         await runs.store.check()
     except StoreUnavailable as error:
         logger.warning("Starting without the store, which may come back. %s", error)
+    # Every full collection would walk all that the imports made, and hold up each live stream while it does.
+    gc.freeze()
     try:
         with _draining_on_signal(runs):
             yield
     finally:
+        gc.unfreeze()
         await app.state.service.shutdown()
         runs.slots.is_closed = False  # Test clients start one app many times.
 
