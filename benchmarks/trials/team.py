@@ -13,7 +13,6 @@ import asyncio
 from pathlib import Path
 
 from strands import Agent, tool
-from strands.agent.conversation_manager import NullConversationManager
 from strands.types.content import Messages
 
 from kaboo_agui import current_run
@@ -73,8 +72,7 @@ async def clerk(name: str) -> str:
 
 
 def _agent(name: str, model: ScriptedModel, tools: list[object]) -> Agent:
-    manager = NullConversationManager()
-    return Agent(name=name, model=model, tools=tools, conversation_manager=manager, callback_handler=None)
+    return Agent(name=name, model=model, tools=tools, context_manager=False, callback_handler=None)
 
 
 def team() -> Agent:
