@@ -13,8 +13,14 @@ from tests.threads.kit import QUESTION, agent, app_of, by_prompt, note, released
 
 
 async def wait(messages=None):
-    note("hold")
+    current_run().emit("waiting", None)
     await released()
+
+
+@tool
+async def linger() -> None:
+    """Take long."""
+    await wait()
 
 
 @tool
@@ -30,7 +36,7 @@ SCRIPTS = {
     "before_the_first_word": [wait],
     "in_the_text": [["Once upon ", wait]],
     "in_the_arguments": [[call("look").with_raw('{"what": "ar'), wait]],
-    "in_a_tool": [KEEP, call("hold")],
+    "in_a_tool": [KEEP, call("linger")],
     "in_the_approved_tool": [call("pay_slowly"), report],
     "after_the_approved_tool": [call("pay", amount=5), ["Paid, and ", wait]],
     "after_an_answer": [QUESTION, ["Thanks, and ", wait]],
@@ -48,9 +54,9 @@ async def team():
     wanted = current_run().forwarded_props
     if wanted.get("wait"):
         await wait()
-    child = agent("child", *by_prompt(**SCRIPTS), tools=[pay_slowly])
+    child = agent("child", *by_prompt(**SCRIPTS), tools=[pay_slowly, linger])
     delegated = {f"deep_{word}": [call("child", input=word), report] for word in SCRIPTS}
-    steps, tools = by_prompt(**SCRIPTS, **delegated), [pay_slowly, child.as_tool()]
+    steps, tools = by_prompt(**SCRIPTS, **delegated), [pay_slowly, linger, child.as_tool()]
     return agent("lead", *steps, tools=tools, session_manager=session() if wanted.get("session") else None)
 
 

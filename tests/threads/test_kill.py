@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import ServerProcess, assert_valid
 from tests.threads.crashing import SCRIPTS
-from tests.threads.kit import APPROVED, Tab, answers, app_of, assert_replays, heard, noted, notes, results, texts, view
+from tests.threads.kit import APPROVED, Tab, answers, app_of, assert_replays, heard, notes, results, texts, view
 
 
 def at_both_depths(*points):
@@ -19,40 +19,31 @@ APPROVING = at_both_depths("in_the_approved_tool", "after_the_approved_tool")
 LIVE = ["in_the_factory", *(point for point in at_both_depths(*SCRIPTS) if point not in PAUSED)]
 
 
-async def reach(url, point):
+async def reach(url, witness, point, prompt=None, **wanted):
     tab = Tab(url, thread_id=point)
-    await tab.send("hello")
-    run = paused = tab.send(point, forwardedProps={"wait": point == "in_the_factory"})
+    await tab.send("hello", forwardedProps={"session": wanted.get("session")})
+    run = paused = tab.send(prompt or point, forwardedProps=wanted)
     if point in PAUSED:
-        await run
-    elif point in APPROVING:
+        return SimpleNamespace(tab=tab, run=await run, paused=paused)
+    if point in APPROVING:
         await run
         run = tab.approve()
     elif point.endswith("after_an_answer"):
         run = tab.answer((await run).pending_calls[0], "Oslo")
-    if point in LIVE:
-        await noted(tab, "hold")
-    return SimpleNamespace(tab=tab, run=run, paused=paused)
-
-
-async def stored(thread, witness):
-    """Wait until another process can read all that the tab has been sent."""
-    tab = thread.tab.another(witness)
-    follower = tab.connect()
-    await follower.until("STATE_SNAPSHOT")
-    while view(tab, follower) != view(thread.tab, thread.run):
-        await asyncio.sleep(0.05)
+    await run.until("CUSTOM", name="waiting")
+    # What another app can read of the run is in the store.
+    follower = tab.another(witness).connect()
+    await follower.until("CUSTOM", name="waiting")
     await follower.drop()
+    return SimpleNamespace(tab=tab, run=run, paused=paused)
 
 
 async def crash(server, store):
     witness = app_of(lambda: None, store)
-    threads = await asyncio.gather(*(reach(server.url, point) for point in LIVE + PAUSED))
-    with_session = Tab(server.url, thread_id="with_a_session")
-    held = with_session.send("in_a_tool", forwardedProps={"session": True})
-    await noted(with_session, "hold")
-    await asyncio.gather(*(stored(thread, witness) for thread in threads))
-    threads.append(SimpleNamespace(tab=with_session, run=held))
+    threads = await asyncio.gather(
+        *(reach(server.url, witness, point, wait=point == "in_the_factory") for point in LIVE + PAUSED),
+        reach(server.url, witness, "with_a_session", "in_a_tool", session=True),
+    )
     just_begun = Tab(server.url, thread_id="just_begun")
     threads.append(SimpleNamespace(tab=just_begun, run=just_begun.send("before_the_first_word")))
     await threads[-1].run.until("RUN_STARTED")
