@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import count, pairwise
@@ -166,13 +167,17 @@ async def test_a_failure_anywhere_climbs_to_the_nearest_agent_and_no_further(see
     assert run.events[-1]["type"] == ("RUN_ERROR" if team.root.name in failed else "RUN_FINISHED")
 
 
-@pytest.mark.parametrize("seed", range(205, 220))
-async def test_a_stop_anywhere_closes_every_card(seed):
-    loop, stuck = asyncio.get_running_loop(), asyncio.Event()
+@pytest.mark.parametrize("seed", range(3045, 3060))
+async def test_a_stop_anywhere_closes_every_card_and_ends_the_model_call(seed):
+    loop, stuck, cancelled = asyncio.get_running_loop(), asyncio.Event(), threading.Event()
 
     async def hang(_):
         loop.call_soon_threadsafe(stuck.set)
-        await asyncio.Event().wait()
+        try:
+            await asyncio.sleep(20)  # Bounded, as a thread that is left waiting would keep the process alive.
+        except asyncio.CancelledError:
+            cancelled.set()
+            raise
 
     team = Team(seed, hang)
     driver = drive(team.build)
@@ -184,3 +189,4 @@ async def test_a_stop_anywhere_closes_every_card(seed):
     assert run.events[-1]["outcome"] == {"type": "cancelled"}
     assert "error" not in {card["status"] for card in shown.values()}
     assert team.victim == team.root.name or shown[team.victim]["status"] == "stopped"
+    assert await asyncio.to_thread(cancelled.wait, 10)
