@@ -23,7 +23,14 @@ async def run(setting: Setting) -> Row:
             await asyncio.gather(*(_person(setting, server.port, kinds, goal) for _ in range(_PEOPLE)))
             samples.append(await _at_rest(server))
     early, middle, last = samples[1], samples[_ROUNDS // 2 - 1], samples[-1]
-    allowed = {"megabytes": middle["megabytes"] // 10, "objects": total // 2, "tasks": 0, "threads": 2, "files": 2}
+    # Caches fill, and a pool keeps the threads of its busiest moment.
+    allowed = {
+        "megabytes": middle["megabytes"] // 10,
+        "objects": 500 + total // 10,
+        "tasks": 0,
+        "threads": _PEOPLE,
+        "files": 2,
+    }
     for gauge, growth in allowed.items():
         setting.expect(last[gauge] <= middle[gauge] + growth, f"{gauge} grow: {[each[gauge] for each in samples]}")
     levels = "; ".join(f"{name} {early[g]:,}, {middle[g]:,}, {last[g]:,}" for g, name in _NAMES.items())
