@@ -23,7 +23,6 @@ from ._patch import install
 from ._place import PLACE_KEY
 from ._placement import name_of, task_of
 from ._records import Record
-from ._results import completion
 from ._scope import Scope
 from ._slots import next_prompt, save_slot
 from ._threads import widen_thread_pool
@@ -204,8 +203,8 @@ class Capture:
             scope.stopped = True
             self._cancel_agents()
             self._send(EventType.ERROR, text=outcome.failure.message, code=outcome.failure.code)
-        elif entry and outcome.result is not None:
-            type, data = completion(entry.executor, outcome.result)
+        elif entry and entry.completion and outcome.status == "completed":
+            type, data = entry.completion
             if type is EventType.MULTIAGENT_COMPLETE:
                 self._send(EventType.TOKEN, text=data["text"])
             self._send(type, **data, usage=usage, trace_id=scope.trace_id)

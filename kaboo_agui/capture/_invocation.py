@@ -135,12 +135,18 @@ class Invocation:
         self.usage: list[dict[str, Any]] = []
         self.failure: Failure | None = None
         self.result: Any = None
+        self.completion: tuple[str, dict[str, Any]] | None = None
+        """The type and data of its last event, once it has completed."""
         self.pause: Record | None = None
         self.task = asyncio.current_task()
 
     @property
     def can_ask(self) -> bool:
         return self.can_pause and self.scope.can_ask
+
+    @property
+    def answer(self) -> str:
+        return self.completion[1]["text"] if self.completion else ""
 
     def emit(self, type: str, **data: Any) -> None:
         self.scope.emit(type, self.name, {**self.tags, **data})

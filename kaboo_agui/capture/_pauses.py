@@ -149,6 +149,7 @@ def close_lost_run(memory: Memory, heard: list[Message], done: list[Message], re
         if pause and call["id"] in results and not _answer_of(pause, call).keys() & {"echo", "refusal"}:
             pause["results"][call["use_id"]] = tool_result(call["use_id"], results[call["id"]], "success")
     close_pause(memory, may_have_run=True)
+    memory.snapshots.setdefault(ENTRY, {}).setdefault(LEFT_OPEN, {})
     if heard:
         messages = memory.histories[UNHEARD] = repair([*memory.histories.get(UNHEARD, []), *heard, *done])
         close_turn(messages, {})

@@ -8,7 +8,6 @@ from strands import Agent
 
 from . import _history as history
 from ._invocation import Invocation
-from ._results import answer
 from ._snapshots import has_session, load_agent, save_agent
 from ._turn import ENTRY, LEFT_OPEN, UNHEARD, Turn
 
@@ -83,7 +82,7 @@ def save_slot(invocation: Invocation, status: str) -> None:
             messages.append(invocation.heard[-1])
     else:
         messages = memory.histories.setdefault(slot, [])
-        text = answer(executor, invocation.result)
+        text = invocation.answer
         if scope.redacted_prompt and messages:
             messages[-1] = history.said("user", scope.redacted_prompt)
     if invocation.failure and invocation.failure.code == "MODEL_REJECTED" and invocation.heard and messages:

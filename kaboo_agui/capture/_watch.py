@@ -164,8 +164,9 @@ def _complete(invocation: Invocation, result: AgentResult | MultiAgentResult) ->
     if isinstance(result, AgentResult) and result.stop_reason == "cancelled" and not invocation.is_entry:
         _end(invocation, "cancelled")
         return
+    # Read now: once this invocation is over, another run may take a shared team and reset it.
+    type, data = invocation.completion = results.completion(executor, result)
     if not invocation.is_entry:
-        type, data = results.completion(executor, result)
         invocation.emit(type, **data, usage=total(invocation.usage) if invocation.usage else None)
     _end(invocation, "completed")
 
@@ -184,7 +185,7 @@ def _end(invocation: Invocation, status: str, failure: Failure | None = None) ->
             invocation.parent.failure = failure
     invocation.emit(EventType.STREAM_GROUP_END, status=status)
     if invocation.is_node:
-        text = failure.message if failure else results.answer(invocation.executor, invocation.result)
+        text = failure.message if failure else invocation.answer
         _tell_team(invocation, EventType.NODE_STOP, status=status, text=text)
     if invocation.call:
         invocation.call.running.discard(invocation)
