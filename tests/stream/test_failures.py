@@ -230,7 +230,7 @@ async def test_a_node_that_times_out_is_closed_and_fails_the_run():
     def team():
         builder = GraphBuilder()
         builder.add_node(agent("slow", ["Working", forever]), "slow")
-        return builder.set_node_timeout(0.2).build()
+        return builder.set_node_timeout(0.2).set_max_node_executions(1).build()
 
     run = await run_once(team)
 

@@ -100,8 +100,11 @@ async def test_a_client_is_closed_when_its_factory_fails_afterwards(new_client):
     assert await ended(kept[1])
 
 
-async def test_a_client_that_the_factory_makes_once_and_keeps_goes_on_working(new_client):
+@pytest.mark.parametrize("wait", [True, False], ids=["once closed", "while closing"])
+async def test_a_client_that_the_factory_makes_once_and_keeps_goes_on_working(new_client, wait):
     client = functools.cache(new_client)
-    assert await ended(await served_by(lambda: asker(client())))
+    first = await served_by(lambda: asker(client()))
+    if wait:
+        assert await ended(first)
 
     assert await served_by(lambda: asker(client())) == await served_by(lambda: asker(client()))
