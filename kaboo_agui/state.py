@@ -157,6 +157,11 @@ class State:
             raise LimitExceeded(f"The shared state would pass the limit of {limit} bytes (Limits.state_bytes)")
 
 
+def check_size(document: dict[str, Any], limits: Limits) -> None:
+    if len(dumps(document)) > limits.state_bytes:
+        raise LimitExceeded(f"The state is over the limit of {limits.state_bytes} bytes (Limits.state_bytes)")
+
+
 def _change(parent: Any, key: str, op: str, value: Any, path: str) -> None:
     if op != "add" and _child(parent, key) is _ABSENT:
         raise StateError(f"cannot {op} {path!r}: nothing is there")

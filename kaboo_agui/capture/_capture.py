@@ -31,6 +31,7 @@ from ._usage import by_model, total
 
 # A tool can swallow its cancellation. The run ends without it after this long.
 _STOP_GRACE_SECONDS = 0.5
+_SECOND_CANCEL_SECONDS = 0.05
 _tracer = trace.get_tracer("kaboo_agui")
 
 
@@ -96,14 +97,20 @@ class Capture:
             self._task.get_loop().call_later(_STOP_GRACE_SECONDS, self._set_over)
 
     def _cancel_agents(self) -> None:
+        asyncio.get_running_loop().call_later(_SECOND_CANCEL_SECONDS, self._cancel_survivors)
         for invocation in list(self._scope.live):
             if isinstance(invocation.executor, Agent):
                 invocation.executor.cancel()
             # Cancelling our task does not reach an agent that a sync tool runs on a loop of its own.
             task, above = invocation.task, invocation.parent and invocation.parent.task
             if task and not invocation.is_entry and (not above or above.get_loop() is not task.get_loop()):
-                with suppress(RuntimeError):  # That loop has just closed.
-                    task.get_loop().call_soon_threadsafe(task.cancel)
+                _cancel(task)
+
+    def _cancel_survivors(self) -> None:
+        """On Python 3.11 a Graph can swallow a cancellation. A second one for all would break into clean-up code."""
+        for invocation in list(self._scope.live):
+            if invocation.task and not invocation.task.cancelling():
+                _cancel(invocation.task)
 
     def _set_over(self, _: object = None) -> None:
         if not self._over.done():
@@ -218,3 +225,8 @@ class Capture:
         )
         outcome.total_tokens = usage["total_tokens"]
         return outcome
+
+
+def _cancel(task: asyncio.Task[Any]) -> None:
+    with suppress(RuntimeError):  # Its loop has just closed.
+        task.get_loop().call_soon_threadsafe(task.cancel)

@@ -73,7 +73,7 @@ def repair(messages: list[Message]) -> list[Message]:
 def _extend(messages: list[Message], role: str, content: list[Any]) -> None:
     if not content:
         return
-    if messages and messages[-1]["role"] == role and has_results(messages[-1]) and "toolResult" not in content[0]:
+    if role == "user" and messages and "toolResult" in messages[-1]["content"][0] and "toolResult" not in content[0]:
         messages.append(said("assistant", NO_ANSWER))
     if messages and messages[-1]["role"] == role:
         messages[-1]["content"] += content

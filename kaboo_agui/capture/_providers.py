@@ -6,6 +6,7 @@ Strands stops a client when the last agent that uses it is collected, which is b
 from __future__ import annotations
 
 import asyncio
+import threading
 import weakref
 from collections import defaultdict
 from typing import Any
@@ -16,7 +17,9 @@ from strands.tools import ToolProvider
 from ._snapshots import members
 
 _PIN = "kaboo-agui"
-_closed: weakref.WeakSet[ToolProvider] = weakref.WeakSet()
+# Each is set once its provider has finished closing.
+_closed: weakref.WeakKeyDictionary[ToolProvider, threading.Event] = weakref.WeakKeyDictionary()
+_reopening = threading.Lock()
 
 
 class Providers:
@@ -41,17 +44,32 @@ class Providers:
         if provider in self.made_in_run:
             self._users[provider].append(consumer)
             return
-        provider.add_consumer(_PIN)
         if provider in _closed:
-            # An earlier run made it and the user kept it. Connecting blocks, though the method is async.
-            _closed.discard(provider)
-            await asyncio.to_thread(asyncio.run, provider.load_tools())
+            await asyncio.to_thread(_reopen, provider)
+        provider.add_consumer(_PIN)
 
     def close(self) -> None:
         self._seen.clear()
         for provider in self.made_in_run:
-            _closed.add(provider)
+            done = _closed[provider] = threading.Event()
             # An MCP client also knows of agents that we never met, as when the factory failed.
             consumers = {*self._users[provider], *getattr(provider, "_consumers", ())} - {_PIN}
-            for consumer in consumers:
-                asyncio.get_running_loop().run_in_executor(None, provider.remove_consumer, consumer)
+            asyncio.get_running_loop().run_in_executor(None, _close, provider, consumers, done)
+
+
+def _close(provider: ToolProvider, consumers: set[Any], done: threading.Event) -> None:
+    try:
+        for consumer in consumers:
+            provider.remove_consumer(consumer)
+    finally:
+        done.set()
+
+
+def _reopen(provider: ToolProvider) -> None:
+    """An earlier run made it, and the user kept it. Connecting blocks, though the method is async."""
+    with _reopening:
+        if done := _closed.get(provider):
+            done.wait()
+            provider.add_consumer(_PIN)
+            asyncio.run(provider.load_tools())
+            del _closed[provider]

@@ -14,7 +14,7 @@ from ._admission import Admitted
 from ._feed import Feed
 from ._transcript import Chunk, Transcript
 
-LOST = Failure("This run took too long to answer the store, and its thread has gone on without it.", "RUN_LOST")
+LOST = Failure("This run has lost its thread, which was deleted or has gone on without it.", "RUN_LOST")
 
 
 def run_error(message: str, code: str) -> bytes:
@@ -109,7 +109,9 @@ class LiveRun:
         except StoreError as error:
             failure = store_failure(error, debug=self._policy.debug)
         if failure:
-            return Outcome("error", failure=failure), run_error(failure.message, failure.code)
+            return Outcome("error", failure=failure, total_tokens=outcome.total_tokens), run_error(
+                failure.message, failure.code
+            )
         return outcome, sse([self._ending])
 
     async def _store_end(self, store: Store, ending: Chunk) -> bool:

@@ -8,14 +8,29 @@ from typing import Any
 
 from ag_ui.core import RunAgentInput
 from pydantic import ValidationError
+from pydantic_core import SchemaValidator
 
 from ..limits import LimitExceeded, Limits
 
 Data = dict[str, Any]
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 _TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 _MAX_PROBLEMS = 5
+
+
+def _failing_fast(schema: Any) -> Any:
+    """A core schema whose lists stop at their first fault. A fault costs hundreds of times the bytes that make it."""
+    if isinstance(schema, list):
+        return [_failing_fast(item) for item in schema]
+    if type(schema) is not dict:
+        return schema
+    copy = {key: _failing_fast(value) for key, value in schema.items()}
+    return {**copy, "fail_fast": True} if schema.get("type") == "list" else copy
+
+
+# Without the last argument, pydantic would put each nested model's own validator back in.
+_VALIDATOR = SchemaValidator(_failing_fast(RunAgentInput.__pydantic_core_schema__), _use_prebuilt=False)
 
 
 class InvalidInput(ValueError):
@@ -49,7 +64,7 @@ def read_request(body: Any, limits: Limits) -> RunRequest:
     if not isinstance(body, dict):
         raise InvalidInput("The body must be a RunAgentInput: a JSON object with threadId, runId and messages.")
     try:
-        given = RunAgentInput.model_validate(_up_to_date(body))
+        given = _VALIDATOR.validate_python(_up_to_date(body))
     except ValidationError as error:
         problems = error.errors(include_url=False, include_input=False)[:_MAX_PROBLEMS]
         listed = "; ".join(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']:.200}" for problem in problems)

@@ -11,6 +11,7 @@ from typing import Any
 from .._json import sse
 from ..capture import Capture, Factory, Outcome, Policy, Turn, describe
 from ..events import StreamEvent
+from ..state import check_size
 from ..store import Key, Signal, Store, StoreError, Thread, milliseconds
 from ._admission import Admitted, Busy, admit
 from ._feed import Feed
@@ -58,6 +59,7 @@ class Runs:
         self, agent: str, turn: Turn, deliver: Callable[[list[StreamEvent]], None], factory: Factory | None = None
     ) -> tuple[Capture, asyncio.Task[Outcome]]:
         """Start a run that belongs to no thread. The caller stops it if its client leaves. Raises as `run` does."""
+        check_size(turn.state, self.policy.limits)
         capture = Capture(factory or self.agents[agent], turn, self.policy, deliver, agent)
         slot = self.slots.take(agent, turn.caller)
         slot.stop = capture.stop

@@ -8,7 +8,8 @@ import jsonpatch
 from jsonpointer import JsonPointerException, escape
 
 from .._json import dumps, loads, same
-from ..limits import LimitExceeded, Limits
+from ..limits import Limits
+from ..state import check_size
 from ..store import Entry, Kind, StoreError, Thread
 
 # Applying one change takes about as long as parsing this many bytes.
@@ -46,8 +47,7 @@ class StateLog:
         entries = []
         if changed:
             self.document.update(changed)
-            if len(dumps(self.document)) > limits.state_bytes:
-                raise LimitExceeded(f"The state is over the limit of {limits.state_bytes} bytes (Limits.state_bytes)")
+            check_size(self.document, limits)
             patch = [{"op": "add", "path": f"/{escape(key)}", "value": value} for key, value in changed.items()]
             entries.append(self.entry([dumps(patch)], run - 1))
         if self._surplus > 0:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, FailFast, Field, ValidationError
 
 from ..capture import Message
 from ..converters import strip_blocks
@@ -77,8 +77,8 @@ class _Call(BaseModel):
 
 class _Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: Annotated[list[_Part], BeforeValidator(_as_parts)] = Field(default_factory=list)
-    tool_calls: list[_Call] | None = None
+    content: Annotated[list[_Part], FailFast(), BeforeValidator(_as_parts)] = Field(default_factory=list)
+    tool_calls: Annotated[list[_Call], FailFast()] | None = None
     tool_call_id: str | None = None
 
     def as_agui(self) -> Data:
@@ -100,7 +100,7 @@ class CompletionRequest(BaseModel):
     """The parameters that we use. The agents bring their own tools and sampling, so the rest is ignored."""
 
     model: str = Field(min_length=1)
-    messages: list[_Message] = Field(min_length=1)
+    messages: list[_Message] = Field(min_length=1, fail_fast=True)
     stream: bool | None = None
     stream_options: _StreamOptions | None = None
 
