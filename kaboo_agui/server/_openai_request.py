@@ -78,7 +78,7 @@ class _Call(BaseModel):
 class _Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Annotated[list[_Part], FailFast(), BeforeValidator(_as_parts)] = Field(default_factory=list)
-    tool_calls: Annotated[list[_Call], FailFast()] | None = None
+    tool_calls: list[_Call] | None = Field(None, fail_fast=True)
     tool_call_id: str | None = None
 
     def as_agui(self) -> Data:
