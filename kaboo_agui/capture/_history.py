@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from typing import Any
+from uuid import uuid4
 
 from .._json import dumps
 from ._turn import Message
@@ -89,6 +90,13 @@ def close_turn(messages: list[Message], results: Mapping[str, Any], text: str = 
             messages.append({"role": "user", "content": content})
     if messages and messages[-1]["role"] == "user":
         messages.append(said("assistant", text if text.strip() else NO_ANSWER))
+
+
+def give_tracking_ids(messages: list[Message]) -> None:
+    """Strands would draw a UUID for each, which is a system call each. These count up from one."""
+    stem = str(uuid4())[:24] if messages else ""
+    for number, message in enumerate(messages):
+        message.setdefault("tracking_id", f"{stem}{number:012x}")
 
 
 def without_media(message: Message, why: str) -> Message:

@@ -13,7 +13,7 @@ from typing import Any
 from ..events import StreamEvent
 
 # The promise is 16 ms, and a timer can fire a little late.
-HOLD_SECONDS = 0.014
+HOLD_SECONDS = 0.013
 
 Deliver = Callable[[list[StreamEvent]], None]
 
@@ -97,21 +97,20 @@ class Block:
     def add(self, text: str) -> bool:
         """Returns True if it was sent now: the caller then yields, so that it is written before anything can block."""
         self.parts.append(text)
-        now = monotonic()
-        gap, self._last = now - self._last, now
         if self.waiting:
             # The clock is read here too, as no timer fires while a model blocks the loop.
-            if now + gap < self._due:
+            if monotonic() < self._due:
                 return False
             self._outbox.hurry()
             return True
-        self.waiting = True
-        if gap >= HOLD_SECONDS:
+        now = monotonic()
+        is_slow = now - self._last >= HOLD_SECONDS
+        self.waiting, self._last, self._due = True, now, now + HOLD_SECONDS
+        if is_slow:  # Nothing would join it in time.
             self._outbox.hurry(self)
-            return True
-        self._due = now + HOLD_SECONDS
-        self._outbox.hold(self)
-        return False
+        else:
+            self._outbox.hold(self)
+        return is_slow
 
     def take(self) -> StreamEvent | None:
         # Cleared first: a delta that another thread adds meanwhile is either taken here or queues the block again.
@@ -119,5 +118,7 @@ class Block:
         start, self._taken = self._taken, len(self.parts)
         if start == self._taken:
             return None
+        if self._taken - start > 1:
+            self._last = monotonic()
         text = "".join(self.parts[start : self._taken])
         return StreamEvent(self.type, self._name, data={**self._data, self._key: text})

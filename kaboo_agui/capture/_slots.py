@@ -48,6 +48,7 @@ def load_slot(invocation: Invocation, prompt: Any) -> Any:
         return prompt if executor.messages else heard
     # As part of the prompt, earlier messages would fire the message hooks. A tool result cannot be a prompt at all.
     ends_in_result = history.has_results(heard[-1])
+    history.give_tracking_ids(heard[:-1])
     executor.messages += heard if ends_in_result else heard[:-1]
     return None if ends_in_result else prompt
 

@@ -34,24 +34,28 @@ class FeedResponse(Response):
         self._watcher: asyncio.Task[None] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        feed, more = self._feed, True
         timer = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, self._start_watching, receive)
         try:
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-            while more:
-                data = await feed.take()
-                more, self._has_sent, start = not feed.is_closed, True, 0
-                while len(data) - start > _WRITE_BYTES:
-                    piece, start = data[start : start + _WRITE_BYTES], start + _WRITE_BYTES
-                    await send({"type": "http.response.body", "body": piece, "more_body": True})
-                await send({"type": "http.response.body", "body": data[start:], "more_body": more})
+            # In a task of its own, each write wakes one coroutine and not the whole stack of middleware.
+            await asyncio.create_task(self._send_body(send))
         except OSError:
             pass  # From ASGI 2.4 on, this is how a server says that the client has left.
         finally:
             timer.cancel()
             if self._watcher:
                 self._watcher.cancel()
-            feed.leave()
+            self._feed.leave()
+
+    async def _send_body(self, send: Send) -> None:
+        feed, more = self._feed, True
+        while more:
+            data = await feed.take()
+            more, self._has_sent, start = not feed.is_closed, True, 0
+            while len(data) - start > _WRITE_BYTES:
+                piece, start = data[start : start + _WRITE_BYTES], start + _WRITE_BYTES
+                await send({"type": "http.response.body", "body": piece, "more_body": True})
+            await send({"type": "http.response.body", "body": data[start:], "more_body": more})
 
     def _start_watching(self, receive: Receive) -> None:
         self._watcher = asyncio.create_task(self._watch(receive))

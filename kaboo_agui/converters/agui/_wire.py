@@ -17,6 +17,7 @@ from ._values import SAFE_LENGTH, fitted, present
 
 Chunk = dict[str, Any]
 TEXT, REASONING = "TEXT_MESSAGE", "REASONING_MESSAGE"
+_CONTENT = {TEXT: "TEXT_MESSAGE_CONTENT", REASONING: "REASONING_MESSAGE_CONTENT"}
 CANCELLED = '{"status":"cancelled"}'
 
 
@@ -75,8 +76,15 @@ class Wire:
         if speaker.block is None or speaker.block[0] is not kind:
             self.end_block(speaker)
             speaker.block = (kind, self._start_block(speaker, kind))
-        for start in range(0, len(words), SAFE_LENGTH):
-            self.send(f"{kind}_CONTENT", speaker, messageId=speaker.block[1], delta=words[start : start + SAFE_LENGTH])
+        self._send_deltas(_CONTENT[kind], speaker, "messageId", speaker.block[1], words)
+
+    def _send_deltas(self, kind: str, speaker: Speaker, key: str, id: str, text: str) -> None:
+        """Nearly every event of a stream is made here, so it does without `send`."""
+        for start in range(0, len(text), SAFE_LENGTH):
+            chunk = {"type": kind, key: id, "delta": text[start : start + SAFE_LENGTH], "timestamp": self.now}
+            if speaker.id:
+                chunk["subagentRunId"] = speaker.id
+            self.out.append(chunk)
 
     def _start_block(self, speaker: Speaker, kind: str) -> str:
         message_id = self.new_id()
@@ -119,8 +127,7 @@ class Wire:
     def write_arguments(self, call: Call, fragment: str) -> None:
         if call.writing:
             call.written += len(fragment)
-            for start in range(0, len(fragment), SAFE_LENGTH):
-                self.send("TOOL_CALL_ARGS", call.owner, toolCallId=call.id, delta=fragment[start : start + SAFE_LENGTH])
+            self._send_deltas("TOOL_CALL_ARGS", call.owner, "toolCallId", call.id, fragment)
 
     def end_arguments(self, call: Call) -> None:
         if call.writing:
