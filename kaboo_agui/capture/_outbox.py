@@ -27,17 +27,18 @@ class Outbox:
         self._scheduled = False
         self._timer: asyncio.TimerHandle | None = None
 
+    def hold(self, item: StreamEvent | Block) -> None:
+        """Send it within HOLD_SECONDS, with whatever else has come by then. Each write saved is a system call."""
+        if self._deliver:
+            self._pending.append(item)
+            if self._timer is None:
+                self._on_loop(self._arm)
+
     def put(self, event: StreamEvent) -> None:
-        """Send `event` on the loop's next round, with whatever else has come by then."""
+        """Send it on the loop's next round."""
         if self._deliver:
             self._pending.append(event)
             self._schedule()
-
-    def hold(self, block: Block) -> None:
-        """Send what `block` has gathered within HOLD_SECONDS."""
-        self._pending.append(block)
-        if self._timer is None:
-            self._on_loop(self._arm)
 
     def hurry(self, block: Block | None = None) -> None:
         """Send all that waits, as soon as this thread can."""

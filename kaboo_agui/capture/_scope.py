@@ -50,7 +50,7 @@ class Scope:
     def emit(self, type: str, name: str, data: dict[str, Any]) -> None:
         # What agents say as they are torn down is not news: the converter closes what a stop leaves open.
         if not self.stopped:
-            self.outbox.put(StreamEvent(type, name, data=data))
+            self.outbox.hold(StreamEvent(type, name, data=data))
 
     def refuse_if_stopped(self) -> None:
         if self.stopped:
