@@ -1,6 +1,7 @@
 """Agents inside an app that you already have. kaboo-react's `runtimeUrl` is then `http://localhost:8000/agents`.
 
-Run it with `uvicorn examples.fastapi_mount:app`.
+After `pip install fastapi`, run it with `kaboo-agui serve examples/fastapi_mount.py:app --dev`.
+Under plain uvicorn, shut the mounted app down as docs/deployment.md shows.
 """
 
 from fastapi import FastAPI

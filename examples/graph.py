@@ -1,4 +1,4 @@
-"""A Graph as the entry: two reviewers work at once, then an editor sums up.
+"""A Graph as the entry: two agents check a text at once, then a third sums up.
 
 Run it with `kaboo-agui serve examples/graph.py:app --dev`.
 """

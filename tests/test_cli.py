@@ -148,7 +148,9 @@ async def test_dev_shows_errors_and_lists_threads(spawn):
 
 async def test_options_and_jwt_reach_a_mounted_app(spawn):
     secret = "s" * 32
-    url = spawn("serve", "teams:mounted", "--approve", "pay", env={"KABOO_AGUI_JWT_SECRET": secret}).url + "/agents"
+    server = spawn("serve", "teams:mounted", "--approve", "pay", env={"KABOO_AGUI_JWT_SECRET": secret})
+    url = f"{server.url}/agents"
+    assert f"under {url}/" in server.log
     token = jwt.encode({"sub": "user-1", "exp": time.time() + 60}, jwt.Key.load(secret, "HS256"))
     assert (await Driver(url).send("Pay")).status == 401
     assert (await Driver(url, headers={"authorization": f"Bearer {token}"}).send("Pay")).interrupts

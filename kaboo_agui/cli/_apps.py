@@ -16,7 +16,7 @@ from ._errors import CommandError
 
 def as_app(target: Any, store: str | None) -> tuple[ASGIApp, list[Options]]:
     """What to serve, and the options of each of our apps in it."""
-    if ours := list(_our_apps(target)):
+    if ours := [app for _, app in _our_apps(target)]:
         return target if ours == [target] else _with_lifespans(target, ours), [app.state.options for app in ours]
     if isinstance(target, Starlette):
         raise CommandError("TARGET is an app, but it is not from create_app() and mounts none that is")
@@ -27,15 +27,20 @@ def as_app(target: Any, store: str | None) -> tuple[ASGIApp, list[Options]]:
     return app, [app.state.options]
 
 
-def _our_apps(app: Any) -> Iterator[Starlette]:
+def mount_paths(target: Any) -> list[str]:
+    """The paths that our apps are mounted under, if not the root."""
+    return [path for path, _ in _our_apps(target) if path]
+
+
+def _our_apps(app: Any, path: str = "") -> Iterator[tuple[str, Starlette]]:
     """Look through mounts and middleware."""
     if isinstance(app, Starlette) and isinstance(getattr(app.state, "options", None), Options):
-        yield app
+        yield path, app
     elif hasattr(app, "routes"):
         for route in app.routes:
-            yield from _our_apps(getattr(route, "app", None))
+            yield from _our_apps(getattr(route, "app", None), path + getattr(route, "path", ""))
     elif hasattr(app, "app"):
-        yield from _our_apps(app.app)
+        yield from _our_apps(app.app, path)
 
 
 def _with_lifespans(outer: ASGIApp, inner: list[Starlette]) -> ASGIApp:

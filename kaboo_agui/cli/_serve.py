@@ -17,7 +17,7 @@ from starlette.types import ASGIApp
 
 from ..server import Options
 from . import _store
-from ._apps import as_app
+from ._apps import as_app, mount_paths
 from ._environment import JWKS_URL, JWT_SECRET, TOKENS, auth_from
 from ._errors import CommandError
 from ._target import load_target
@@ -76,12 +76,17 @@ def serve(target: Any, settings: Settings, *, workers: int = 1, note: str = "") 
             "timeout_graceful_shutdown": int(max(each.limits.shutdown_seconds for each in options)) + _CLOSING_SECONDS,
         }
         listener.listen()
-        print(f"kaboo-agui is at http://{settings.url_host}:{port} (Ctrl+C stops it)\n{note}".strip(), flush=True)
+        _announce(f"http://{settings.url_host}:{port}", mount_paths(target), note)
         if workers == 1:
             with suppress(KeyboardInterrupt):
                 uvicorn.Server(uvicorn.Config(app, **config)).run([listener])
             return
     uvicorn.run(f"{__name__}:worker_app", factory=True, host=settings.host, port=port, workers=workers, **config)
+
+
+def _announce(url: str, paths: list[str], note: str) -> None:
+    mounts = [f"The agents and their playground are under {url}{path}/" for path in paths]
+    print("\n".join([f"kaboo-agui is at {url} (Ctrl+C stops it)", *mounts, note]).strip(), flush=True)
 
 
 def _prepare(target: Any, settings: Settings) -> tuple[ASGIApp, list[Options]]:

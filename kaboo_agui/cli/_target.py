@@ -17,7 +17,8 @@ from ._errors import CommandError
 def load_target(target: str) -> Any:
     source, _, name = target.rpartition(":")
     if not source or not name:
-        raise CommandError(f"TARGET must be module:name or file.py:name, got {target!r}")
+        example = f"{source or name or 'team.py'}:app"
+        raise CommandError(f"TARGET must be module:name or file.py:name, such as {example}; got {target!r}")
     if source.endswith(".py") and not Path(source).is_file():
         raise CommandError(f"There is no file {source}")
     sys.path.insert(0, str(Path.cwd()))
