@@ -53,12 +53,7 @@ def jwt_auth(
     except ImportError as error:
         raise ImportError("jwt_auth needs PyJWT 2.16: install kaboo-agui with its `jwt` extra") from error
 
-    if (secret is None) == (jwks_url is None):
-        raise ValueError("jwt_auth needs either a secret or a JWKS URL")
-    if secret is not None and len(secret.encode()) < _MIN_SECRET_BYTES:
-        raise ValueError(f"A JWT secret needs at least {_MIN_SECRET_BYTES} bytes")
-    if jwks_url is not None and not (audience and issuer and jwks_url.startswith(("https://", "http://"))):
-        raise ValueError("A JWKS URL must be http(s), and needs an audience and an issuer")
+    _check_key_source(secret, jwks_url, names_parties=bool(audience and issuer))
     known = jwt.algorithms.get_default_algorithms().keys() - {"none"}
     allowed = list(algorithms or (["HS256"] if secret else ["RS256", "ES256"]))
     for name in allowed:
@@ -95,6 +90,15 @@ def jwt_auth(
         return claims["sub"] or None
 
     return authenticate
+
+
+def _check_key_source(secret: str | None, jwks_url: str | None, *, names_parties: bool) -> None:
+    if (secret is None) == (jwks_url is None):
+        raise ValueError("jwt_auth needs either a secret or a JWKS URL")
+    if secret is not None and len(secret.encode()) < _MIN_SECRET_BYTES:
+        raise ValueError(f"A JWT secret needs at least {_MIN_SECRET_BYTES} bytes")
+    if jwks_url is not None and not (names_parties and jwks_url.startswith(("https://", "http://"))):
+        raise ValueError("A JWKS URL must be http(s), and needs an audience and an issuer")
 
 
 def _bearer_token(connection: HTTPConnection) -> str:

@@ -28,7 +28,6 @@ class Run:
         self.events: list[Json] = []
         self.status: int | None = None
         self._thread = thread
-        self._seen = len(thread.events)
         self._refusal: Json | None = None
         self._changed = asyncio.Event()
         self._note_thread()
