@@ -1,7 +1,7 @@
 // Drives a server with the real @copilotkit/core, as a page would. Prints what it saw in each scene, as JSON.
 import { format } from "node:util";
 import { CopilotKitCore, ɵcreateThreadStore as createThreadStore } from "@copilotkit/core";
-import { z } from "zod"; // The core's own dependency.
+import { z } from "zod";
 
 const runtimeUrl = process.argv[2];
 const problems = [];
