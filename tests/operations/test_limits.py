@@ -23,7 +23,7 @@ def nested(depth):
 
 
 def test_the_docs_list_each_limit():
-    section = (ROOT / "docs" / "deployment.md").read_text().partition("## Limits")[2].partition("\n## ")[0]
+    section = (ROOT / "docs" / "reference.md").read_text().partition("## Limits")[2].partition("\n## ")[0]
 
     assert re.findall(r"^\| `([a-z_]+)` \|", section, re.M) == [field.name for field in dataclasses.fields(Limits)]
 
