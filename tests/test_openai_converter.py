@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 from openai.types.chat import ChatCompletionChunk
 
 from kaboo_agui.converters import OpenAIStreamConverter
@@ -134,8 +135,13 @@ def test_a_block_stands_on_its_own_line_and_nothing_in_it_can_end_it():
         lead("token", text="Found."),
     )
     assert blocks(chunks) == [('f"<>', {"q": hostile}, hostile)]
-    assert BLOCK.sub("BLOCK", content(chunks)) == "Looking.\n\nBLOCK\nFound."
+    assert BLOCK.sub("BLOCK", content(chunks)) == "Looking.\n\nBLOCK\n\nFound."
     assert not any("tool_calls" in delta for delta in deltas(chunks))
+
+
+def test_markdown_after_a_block_is_still_markdown():
+    chunks = convert(lead("tool_end", tool_name="find", tool_result="x"), lead("token", text="# Found"))
+    assert "<h1>Found</h1>" in MarkdownIt().render(content(chunks))
 
 
 def test_a_failed_call_reads_as_an_error():
@@ -254,7 +260,31 @@ def test_kaboo_workflows_failures():
 def test_kaboo_workflows_graph():
     chunks = convert(*recorded("graph"), entry_agent_name="team")
     assert blocks(chunks) == [("a", {}, "A says\n"), ("b", {}, "B says\n")]
+    assert BLOCK.sub("", content(chunks)).strip() == "B says"
     assert chunks[-1]["usage"]["total_tokens"] == 30
+
+
+@pytest.mark.parametrize(
+    ("is_marked", "last", "answer"),
+    [(True, "agent_complete", "A"), (False, "agent_complete", "B"), (False, "error", "")],
+)
+def test_kaboo_workflows_team_answers_with_its_marked_or_last_node(is_marked, last, answer):
+    chunks = convert(
+        below("stream_group_start", "a", is_chat_reply=is_marked),
+        below("agent_complete", "a", text="A\n"),
+        below(last, "b", text="B"),
+        StreamEvent("multiagent_complete", "lead"),
+        tool_result_render="none",
+    )
+    assert content(chunks) == answer
+
+
+def test_kaboo_workflows_throttling_fails_the_stream_only_if_no_retry_answers():
+    throttled = lead("error", text="Slow down", exception_type="ModelThrottledException")
+    ending = lead("stream_group_end", status="error"), StreamEvent("session_end", "lead")
+    chunks = convert(throttled, lead("token", text="Hello"), *ending)
+    assert (content(chunks), finish_reasons(chunks)) == ("Hello", ["stop"])
+    assert [chunk["error"]["message"] for chunk in convert(throttled, throttled, *ending)] == ["Slow down"]
 
 
 def test_converters_load_no_framework():

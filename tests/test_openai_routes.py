@@ -203,7 +203,7 @@ def test_a_failing_delegate_does_not_end_the_turn(connect, stream):
         return agent(ScriptedModel(call("helper", input="Go"), "Sorry"), tools=[helper.as_tool()])
 
     content = answer(connect(team), stream=stream)
-    assert content.endswith("</details>\nSorry")
+    assert content.endswith("</details>\n\nSorry")
     assert "\nError: " in content
     assert "secret" not in content
 

@@ -11,6 +11,7 @@ from ..events import EventType, StreamEvent
 from ._base import StreamConverter
 from ._details import Blocks
 from ._entry import Entry
+from ._team_answer import TeamAnswer
 
 Chunk = dict[str, Any]
 
@@ -25,7 +26,13 @@ _ERRORS = {
     "RATE_LIMITED": ("rate_limit_error", "rate_limit_exceeded"),
     "CONTEXT_OVERFLOW": ("invalid_request_error", "context_length_exceeded"),
 }
+# kaboo-workflows reports each failed model call, also those that Strands goes on to retry.
+_RETRIED = ("ModelThrottledException", "ContextWindowOverflowException")
+_MODEL_OUTPUT = (EventType.TOKEN, EventType.REASONING, EventType.TOOL_START, EventType.AGENT_COMPLETE)
 _TOKEN_COUNTS = ("input_tokens", "output_tokens", "total_tokens", "cache_read_input_tokens")
+
+# What it takes to make a blank line. Markdown reads all up to one as part of the paragraph or HTML block before.
+_AFTER_TEXT, _AFTER_BLOCK = "\n\n", "\n"
 
 # aiohttp's line reader, which Open WebUI has used, can fail at 128 KiB. This is half, less the envelope.
 _MAX_DELTA_BYTES = 63 * 1024
@@ -82,8 +89,11 @@ class OpenAIStreamConverter(StreamConverter):
         self._entry = Entry(self._entry_name)
         self._blocks = Blocks(narrate=self._narrate)
         self._usage_below: Counter[str] = Counter()
+        self._team_answer = TeamAnswer()
+        self._retried_error: dict[str, Any] | None = None
         self._finish_reason = "stop"
-        self._in_paragraph = self._paragraph_over = self._role_sent = self._finished = False
+        self._gap = ""
+        self._paragraph_over = self._role_sent = self._finished = False
 
     def done_marker(self) -> str:
         return "data: [DONE]\n\n"
@@ -95,11 +105,14 @@ class OpenAIStreamConverter(StreamConverter):
             return self._convert_entry(event.type, event.data)
         if event.type == EventType.AGENT_COMPLETE:
             self._usage_below.update(_counts(event.data))
+        self._team_answer.hear(event)
         if self._show_tools:
             self._blocks.hear(event)
         return []
 
     def _convert_entry(self, kind: str, data: dict[str, Any]) -> list[Chunk]:
+        if self._retried_error and kind in _MODEL_OUTPUT:
+            self._retried_error = None
         match kind:
             case EventType.TOKEN:
                 return self._text(data.get("text") or "")
@@ -115,10 +128,17 @@ class OpenAIStreamConverter(StreamConverter):
                 return self._block(self._blocks.close(data))
             case EventType.ERROR if data.get("code") == "MAX_TOKENS":
                 self._finish_reason = "length"
+            case EventType.ERROR if data.get("exception_type") in _RETRIED and data.get("stream_group"):
+                self._retried_error, self._paragraph_over = data, True
             case EventType.ERROR:
                 return self._fail(data)
+            case EventType.STREAM_GROUP_END | EventType.SESSION_END if self._retried_error:
+                return self._fail(self._retried_error)
             case EventType.SESSION_END if data.get("status") == "error" and self._finish_reason != "length":
                 return self._fail(data)
+            case EventType.MULTIAGENT_COMPLETE if "text" not in data:
+                self._paragraph_over = True
+                return [*self._text(self._team_answer.text), *self._structured_output(data), *self._finish(data)]
             case EventType.AGENT_COMPLETE | EventType.MULTIAGENT_COMPLETE | EventType.SESSION_END:
                 return [*self._structured_output(data), *self._finish(data)]
         return []
@@ -126,19 +146,17 @@ class OpenAIStreamConverter(StreamConverter):
     def _text(self, text: str) -> list[Chunk]:
         if not text:
             return []
-        if self._in_paragraph and self._paragraph_over:
-            text = "\n\n" + text
-        self._in_paragraph, self._paragraph_over = True, False
+        if self._paragraph_over:
+            text = self._gap + text
+        self._gap, self._paragraph_over = _AFTER_TEXT, False
         return self._deltas(text, "content")
 
     def _block(self, block: str) -> list[Chunk]:
         if not block:
             return []
-        # Markdown sees a block only at the start of a line.
-        self._paragraph_over = True
-        chunks = self._text(block)
-        self._in_paragraph = False
-        return chunks
+        gap = self._gap if self._gap == _AFTER_TEXT else ""
+        self._gap, self._paragraph_over = _AFTER_BLOCK, True
+        return self._deltas(gap + block, "content")
 
     def _structured_output(self, data: dict[str, Any]) -> list[Chunk]:
         if data.get("structured_output") is None:
