@@ -78,6 +78,21 @@ async def test_websocket_messages_keep_their_order_however_slow_the_send():
     assert str(result).strip() == "Done"
 
 
+async def test_deltas_that_wait_behind_a_slow_send_are_joined():
+    sent, said = [], asyncio.Event()
+    words = "one two three four five six"
+    model = ScriptedModel([words, lambda messages: said.set()], pace=0.02)
+
+    async def send(message):
+        await said.wait()
+        sent.append(message)
+
+    await ask(Agent(model=model, callback_handler=None), "Go", handlers=create_websocket_handlers(send))
+    texts = [message["c"] for message in sent if message["t"] == "text"]
+    assert "".join(texts) == words
+    assert len(texts) <= 3
+
+
 async def test_sse_events():
     sent = []
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from contextlib import aclosing
 from typing import Any
 
-from ..capture import EventStream, Executor
+from ..capture import Executor
+from ._backlog import EntryStream
 from ._callbacks import StreamHandlers
 from ._dispatch import Dispatcher
 
@@ -18,7 +19,7 @@ async def ask(
     Each callback is over before the next begins. If one raises, the run stops and `ask` raises, as it does the
     agent's own exception. Nobody can be asked, so a tool that matches `approve`, or any other pause, is refused.
     """
-    stream = EventStream.of(agent, prompt, approve=approve)
+    stream = EntryStream.of(agent, prompt, approve=approve)
     dispatcher = Dispatcher(handlers or StreamHandlers())
     async with aclosing(aiter(stream)) as events:
         async for event in events:
