@@ -14,6 +14,7 @@ from tests.support import ROOT
 
 TEAM = '''
 import asyncio, logging, sys
+from pydantic import BaseModel
 from strands import Agent, ToolContext, tool
 from kaboo_agui import create_app
 from kaboo_agui.testing import ScriptedModel, call
@@ -63,6 +64,12 @@ def team():
     task = lambda messages: call("pay", amount=5) if messages[-1]["content"][0]["text"] == "pay" else call("wait")
     clerk = Agent(name="clerk", model=ScriptedModel(["Inner talk", task], result), tools=[pay, wait])
     return Agent(name="lead", model=ScriptedModel(reply, result), tools=[clerk.as_tool(), shout, choose])
+
+class City(BaseModel):
+    name: str
+
+def locator():
+    return Agent(model=ScriptedModel(call("City", name="Oslo")), structured_output_model=City)
 
 app = create_app({"first": lambda: Agent(model=ScriptedModel("First")), "team": team}, approve=["pay"])
 '''
@@ -120,6 +127,10 @@ def test_piped_lines_are_the_turns_of_one_conversation_in_plain_text():
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f]", done.stderr)
     assert done.returncode == 0
     assert not list(Path().glob("*.db"))
+
+
+def test_structured_output_is_the_answer():
+    assert piped("Where?\n", "team.py:locator").stdout == '{"name":"Oslo"}\n'
 
 
 def test_only_a_clear_yes_runs_a_gated_tool():

@@ -10,6 +10,7 @@ from rich.console import Console, RenderableType
 from rich.console import Group as Stack
 from rich.text import Text
 
+from .._json import dumps
 from .._terminal import printable
 from ..activity import Activity, Group
 from ..activity import Text as Message
@@ -88,6 +89,8 @@ class TurnView:
                 self._fail(event["message"])
             case "RUN_FINISHED":
                 self._finish(event.get("outcome") or {})
+                if event.get("result") is not None:
+                    self._write(dumps(event["result"]).decode() + "\n", "")
 
     def _write(self, delta: str, style: str) -> None:
         if not (text := printable(delta)):

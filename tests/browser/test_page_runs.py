@@ -173,6 +173,16 @@ def test_structured_output(play):
     expect(app.card("helper").locator(".output")).to_have_text("Forecastcelsius4")
 
 
+def test_the_entry_agents_structured_output(play):
+    class Forecast(BaseModel):
+        celsius: int
+
+    app = play(lambda: agent("lead", call("Forecast", celsius=4), structured_output_model=Forecast))
+    app.ask("Go")
+    expect(app.transcript.locator("> .output")).to_have_text("Outputcelsius4")
+    app.assert_survives_reload()
+
+
 def test_failures_are_shown(play):
     @tool
     def query() -> dict:
@@ -190,6 +200,8 @@ def test_failures_are_shown(play):
     expect(app.card("helper")).to_contain_text("helper broke")
     expect(app.transcript.locator(".notice")).to_contain_text("lead broke")
     app.assert_survives_reload()
+    app.button("Timeline").click()
+    expect(app.page.get_by_role("row", name="Whole run")).to_have_attribute("data-status", "error")
 
 
 def test_attachments_reach_the_model(play):

@@ -7,7 +7,7 @@ import { ToolCall, timeOf } from "./tool-call.js";
 
 export class Thread {
   activity = new Activity();
-  /** The entry agent's chat. Each item has a `kind`: user, text, reasoning, call, card or notice. */
+  /** The entry agent's chat. Each item has a `kind`: user, text, reasoning, call, card, output or notice. */
   items = [];
   runs = [];
   state = {};
@@ -88,6 +88,7 @@ export class Thread {
     this.writing.clear();
     this.pauses = this.#pausesOf(event.outcome ?? {});
     if (!this.pauses.length) for (const call of this.#entryCalls.values()) call.cancel(timeOf(event));
+    if (event.result != null) this.items.push({ kind: "output", value: event.result });
     if (error) this.items.push({ kind: "notice", error });
     else if (event.outcome?.type === "cancelled") this.items.push({ kind: "notice" });
   }

@@ -24,6 +24,8 @@ function rowsOf(run, thread) {
   return [{ span: run, depth: 0 }, ...flatten(null, 1)];
 }
 
+const runStatus = (run, thread) => (thread.activity.errorByRun.has(run.id) ? "error" : "");
+
 function rowView({ span, group, call, depth }, run, thread) {
   const title = group?.title ?? call?.label ?? call?.name ?? "Whole run";
   const [name, bar, time, usage] = [
@@ -40,7 +42,7 @@ function rowView({ span, group, call, depth }, run, thread) {
     const end = span.end ?? run.latest;
     bar.style.left = `${(100 * (span.start - run.start)) / length}%`;
     bar.style.width = `${(100 * (end - span.start)) / length}%`;
-    setAttribute(element, "data-status", call ? statusOf(call, thread) : (group?.status ?? ""));
+    setAttribute(element, "data-status", call ? statusOf(call, thread) : (group?.status ?? runStatus(run, thread)));
     setText(time, duration(end - span.start));
     const total = call ? 0 : (group ? group.usage : thread.activity.usageByRun.get(run.id))?.totalTokens;
     setText(usage, total ? number(total) : "");

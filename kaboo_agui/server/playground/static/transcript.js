@@ -1,10 +1,11 @@
-// The entry agent's chat: messages, reasoning, tool rows, cards and notices.
+// The entry agent's chat: messages, reasoning, tool rows, cards, structured output and notices.
 
 import { attachmentChip } from "./attachments.js";
 import { cardView, placeCards } from "./card.js";
 import { h, list, setText } from "./dom.js";
 import { textOf } from "./format.js";
 import { icon } from "./icons.js";
+import { jsonTree } from "./json-tree.js";
 import { markdownView } from "./markdown.js";
 import { toolRow } from "./tool-row.js";
 
@@ -30,6 +31,8 @@ function reasoningView(item, thread) {
   return { element, update };
 }
 
+const outputView = ({ value }) => ({ element: h("div.output", h("h4", "Output"), jsonTree(value)) });
+
 function noticeView({ error }) {
   if (!error) return { element: h("p.notice", icon("stop"), "Stopped") };
   return {
@@ -43,6 +46,7 @@ const VIEWS = {
   reasoning: reasoningView,
   call: toolRow,
   card: cardView,
+  output: outputView,
   notice: noticeView,
 };
 
