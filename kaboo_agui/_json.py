@@ -22,6 +22,10 @@ _DECODER = json.JSONDecoder(parse_constant=lambda _: None)
 loads = from_json
 
 
+class NotJSON(ValueError):
+    pass
+
+
 def dumps(value: Any) -> bytes:
     """One line of UTF-8 for any value: NaN becomes null, bytes base64, and other objects their `str`."""
     try:
@@ -64,9 +68,12 @@ def scrub(value: Any) -> Any:
 
 
 def parse(body: bytes, max_depth: int) -> Any:
-    """Read a client's JSON. Raises ValueError with the cause."""
+    """Read a client's JSON. Raises NotJSON or LimitExceeded."""
     check_depth(body, max_depth)
-    value = _DECODER.decode(body.decode("utf-8-sig"))
+    try:
+        value = _DECODER.decode(body.decode("utf-8-sig"))
+    except ValueError as error:
+        raise NotJSON(f"This is not JSON in UTF-8: {error}") from None
     return scrub(value) if _ESCAPED_SURROGATE.search(body) else value
 
 

@@ -7,7 +7,7 @@ from ._history import text_of
 from ._pauses import close_lost_run, spend_answers
 from ._records import Answer, Ask, open_asks
 from ._stream import EventStream, stream_events
-from ._turn import Executor, Factory, Memory, Message, Outcome, Policy, Turn
+from ._turn import Executor, Factory, Memory, Message, Outcome, Policy, Turn, listed
 
 __all__ = [
     "Answer",
@@ -24,6 +24,7 @@ __all__ = [
     "Turn",
     "close_lost_run",
     "describe",
+    "listed",
     "open_asks",
     "spend_answers",
     "stream_events",

@@ -18,14 +18,14 @@ from . import _pauses as pauses
 from ._factories import build
 from ._failures import Failure
 from ._invocation import Invocation
+from ._memory import next_prompt, save_slot
 from ._outbox import Deliver
 from ._patch import install
 from ._place import PLACE_KEY
 from ._placement import name_of, task_of
+from ._pool import widen_thread_pool
 from ._records import Record
 from ._scope import Scope
-from ._slots import next_prompt, save_slot
-from ._threads import widen_thread_pool
 from ._turn import ENTRY, UNHEARD, Executor, Factory, Outcome, Policy, Turn
 from ._usage import by_model, total
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from strands.middleware import InvokeModelContext
 
+from ._history import has_results
 from ._invocation import Invocation
 from ._tap import tap
 
@@ -49,7 +50,7 @@ def _frontend_specs(invocation: Invocation) -> list[Any]:
 def _with_context(messages: list[Any], context: str) -> list[Any]:
     for index in range(len(messages) - 1, -1, -1) if context else ():
         message = messages[index]
-        if message["role"] == "user" and (index == 0 or not any("toolResult" in block for block in message["content"])):
+        if message["role"] == "user" and (index == 0 or not has_results(message)):
             told = {**message, "content": [*message["content"], {"text": context}]}
             return [*messages[:index], told, *messages[index + 1 :]]
     return messages

@@ -20,12 +20,12 @@ from strands.tools import ToolProvider
 
 from . import _model, _tools
 from ._frontend import stand_in
+from ._handoffs import equip_swarm
 from ._invocation import Call, Invocation
 from ._place import current_place
 from ._placement import place
+from ._pool import widen_thread_pool
 from ._scope import Scope
-from ._sharing import equip_swarm
-from ._threads import widen_thread_pool
 from ._turn import Executor
 from ._watch import watch
 

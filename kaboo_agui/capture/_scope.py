@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from ..events import StreamEvent
 from ._failures import Failure, describe
 from ._outbox import Deliver, Outbox
-from ._providers import Providers
 from ._records import Record
 from ._sharing import Claims
+from ._tool_providers import Providers
 from ._turn import Policy, Turn
 
 if TYPE_CHECKING:

@@ -16,7 +16,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from strands import Agent
-from strands.multiagent import Swarm
 
 from ._snapshots import drop_interrupts, load_agent, save_agent
 
@@ -33,8 +32,6 @@ class _Lease:
 
 _leases: weakref.WeakKeyDictionary[Agent, _Lease] = weakref.WeakKeyDictionary()
 _lock = threading.Lock()
-_HANDOFF = "handoff_to_agent"
-_borrowing: weakref.WeakSet[Swarm] = weakref.WeakSet()
 
 
 async def until(condition: Callable[[], object]) -> None:
@@ -104,20 +101,5 @@ class Claims:
         return lease
 
 
-def equip_swarm(swarm: Swarm, inject: Callable[[Swarm], None]) -> None:
-    """Strands refuses a node that has been in another Swarm. Such a one gets its tool later, once the run holds it."""
-    with _lock:
-        tools = [node.executor.tool_registry.registry.get(_HANDOFF) for node in swarm.nodes.values()]
-        if any(getattr(tool, "__module__", None) == Swarm.__module__ for tool in tools):
-            _borrowing.add(swarm)
-        else:
-            inject(swarm)
-
-
-def own_handoffs(swarm: Swarm) -> None:
-    """Make the nodes hand off within this Swarm, and not within another run's."""
-    agents = [node.executor for node in swarm.nodes.values()]
-    if swarm in _borrowing or any((lease := _leases.get(agent)) and lease.shared for agent in agents):
-        handoff: Any = swarm._create_handoff_tool()
-        for agent in agents:
-            agent.tool_registry.registry[_HANDOFF] = handoff
+def is_shared(agent: Agent) -> bool:
+    return agent in _leases and _leases[agent].shared

@@ -42,8 +42,13 @@ def save_agent(agent: Agent, *, paused: bool = False) -> Data:
     return data
 
 
+def without_lists(saved: Data) -> Data:
+    """Less the messages and the archive, which a thread stores item by item."""
+    return {key: value for key, value in saved.items() if key not in ("messages", "archive")}
+
+
 def load_agent(agent: Agent, saved: Data) -> None:
-    data = {key: value for key, value in saved.items() if key not in ("messages", "archive")}
+    data = without_lists(saved)
     # A new version of the app may use another manager, and its threads must go on.
     if data.get("conversation_manager_state", {}).get("__name__") != type(agent.conversation_manager).__name__:
         data.pop("conversation_manager_state", None)

@@ -11,7 +11,7 @@ from ..events import StreamEvent
 from ._capture import Capture
 from ._patch import current_scope
 from ._placement import name_of
-from ._turn import Executor, Factory, Outcome, Policy, Turn
+from ._turn import Executor, Factory, Outcome, Policy, Turn, listed
 
 
 class EventStream:
@@ -19,8 +19,11 @@ class EventStream:
 
     def __init__(self, factory: Factory, turn: Turn, policy: Policy, name: str = "default") -> None:
         self._batches: asyncio.Queue[list[StreamEvent] | None] = asyncio.Queue()
-        self.capture = Capture(factory, turn, policy, self._batches.put_nowait, name)
+        self.capture = Capture(factory, turn, policy, self._deliver, name)
         self.outcome: Outcome | None = None
+
+    def _deliver(self, events: list[StreamEvent]) -> None:
+        self._batches.put_nowait(events)
 
     @classmethod
     def of(cls, agent: Executor, prompt: Any, *, approve: Sequence[str] = (), debug: bool = False) -> Self:
@@ -33,7 +36,7 @@ class EventStream:
 
         # Inside a served run, this must not be a way around its approvals.
         outer = current_scope()
-        patterns = (*([approve] if isinstance(approve, str) else approve), *(outer.policy.approve if outer else ()))
+        patterns = (*listed("approve", approve), *(outer.policy.approve if outer else ()))
         return cls(factory, Turn(memory=None, prompt=prompt), Policy(patterns, debug=debug), name_of(agent))
 
     async def __aiter__(self) -> AsyncGenerator[StreamEvent, None]:

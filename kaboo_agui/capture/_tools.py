@@ -6,11 +6,11 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from datetime import UTC, datetime
 from typing import Any, NoReturn
 
 from strands.middleware import ExecuteToolContext, ToolResultEvent
 
+from .._time import iso
 from ._frontend import argument_error
 from ._history import text_of, tool_result
 from ._invocation import Call, Paused
@@ -117,7 +117,7 @@ def _approval(call: Call, name: str, arguments: Any) -> Ask:
         "tool_input": arguments,
         "scopes": ["once", "thread"] if scope.turn.caller is None else ["once", "thread", "always"],
         "subject": {"key": name, "label": scope.label(name) or name},
-        "expiresAt": datetime.fromtimestamp(expires_at, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        "expiresAt": iso(expires_at),
     }
     return Ask(id=scope.new_id("ask"), kind="approval", name=name, reason=reason, call=call.id, expires_at=expires_at)
 

@@ -37,6 +37,15 @@ class Policy:
     debug: bool = False
 
 
+def listed(what: str, names: Sequence[str]) -> list[str]:
+    """A lone string would read as one name per character, and a tool in place of its name would match nothing."""
+    items = [names] if isinstance(names, str) else list(names)
+    for item in items:
+        if not isinstance(item, str):
+            raise TypeError(f"{what} takes names as strings, not {type(item).__name__}")
+    return items
+
+
 @dataclass
 class Memory:
     """A conversation between two runs, as plain data. A run changes it in place.

@@ -17,12 +17,13 @@ from ..events import EventType
 from . import _results as results
 from . import _snapshots as snapshots
 from ._failures import Failure
+from ._handoffs import own_handoffs
 from ._invocation import Invocation, Paused
+from ._memory import close_session_turn, load_slot, save_slot
 from ._pauses import to_asks, to_responses
 from ._place import Within
 from ._records import Record
-from ._sharing import own_handoffs, until
-from ._slots import close_session_turn, load_slot, save_slot
+from ._sharing import until
 from ._usage import total
 
 Stream = Callable[[Any], AsyncGenerator[Any, None]]
@@ -204,7 +205,7 @@ def _pause(invocation: Invocation, asks: Any) -> None:
     save_slot(invocation, "interrupted")
     saved = snapshots.save(invocation.executor, paused=True)
     if invocation.is_entry:
-        saved = {key: value for key, value in saved.items() if key not in ("messages", "archive")}
+        saved = snapshots.without_lists(saved)
     record = invocation.pause = invocation.record(saved, asks)
     if slot is not None:
         record["slot"] = slot

@@ -7,15 +7,14 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
 from rich.console import Console
 from rich.live import Live
 
-from .._json import loads
-from ..capture import Policy
-from ..runs import Runs, read_request
+from ..runs import Runs, read_frames, read_request
 from ..server import Options
 from ..store import Key, open_store
 from ._apps import as_app
@@ -32,7 +31,7 @@ def chat(target_object: Any, *, agent: str | None, approve: list[str]) -> None:
     """Talk until the input ends. With piped input, the exit status says whether any turn failed."""
     options, agent = _choose(target_object, agent)
     # The person at the terminal owns the process, so the text of an exception is theirs to see.
-    policy = Policy((*options.approve, *approve), options.tool_labels or {}, options.limits, debug=True)
+    policy = replace(options.policy, approve=(*options.approve, *approve), debug=True)
     runs = Runs(options.agents, open_store(_STORE), policy)
     is_live = sys.stdin.isatty() and sys.stdout.isatty()
     answer = Console(file=sys.stdout, force_terminal=is_live, highlight=False)
@@ -87,8 +86,8 @@ class _Thread:
         ids = {"threadId": self._key.thread_id, "runId": uuid4().hex}
         feed = self._runs.run(self._key, read_request({**ids, "messages": [], **body}, self._runs.policy.limits))
         while frames := await feed.take():
-            for frame in frames.split(b"\n\n")[:-1]:
-                view.feed(loads(frame.removeprefix(b"data: ")))
+            for event in read_frames(frames):
+                view.feed(event)
             if live and not feed.is_closed:
                 live.refresh()
                 await asyncio.sleep(_FRAME_SECONDS)

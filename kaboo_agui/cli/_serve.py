@@ -121,6 +121,10 @@ def _apply(settings: Settings, options: Options) -> None:
     options.store = settings.store or options.store
     options.approve = [*options.approve, *settings.approve]
     options.origins = [*options.origins, *settings.origins]
+    try:
+        options.check()
+    except ValueError as error:
+        raise CommandError(f"--origin: {error}") from error
     options.playground = True
     if settings.dev:
         options.debug = options.list_threads = True

@@ -2,7 +2,7 @@
 
 from ._base import StreamConverter
 from ._details import strip_blocks
-from ._openai import OpenAIStreamConverter
+from ._openai import OpenAIStreamConverter, error_object
 from ._raw import RawStreamConverter
 from .agui import AGUIStreamConverter
 

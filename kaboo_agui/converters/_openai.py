@@ -11,7 +11,7 @@ from ..events import EventType, StreamEvent
 from ._base import StreamConverter
 from ._details import Blocks
 from ._entry import Entry
-from ._team_answer import TeamAnswer
+from ._workflows import TeamAnswer, may_be_retried
 
 Chunk = dict[str, Any]
 
@@ -26,8 +26,6 @@ _ERRORS = {
     "RATE_LIMITED": ("rate_limit_error", "rate_limit_exceeded"),
     "CONTEXT_OVERFLOW": ("invalid_request_error", "context_length_exceeded"),
 }
-# kaboo-workflows reports each failed model call, also those that Strands goes on to retry.
-_RETRIED = ("ModelThrottledException", "ContextWindowOverflowException")
 _MODEL_OUTPUT = (EventType.TOKEN, EventType.REASONING, EventType.TOOL_START, EventType.AGENT_COMPLETE)
 _TOKEN_COUNTS = ("input_tokens", "output_tokens", "total_tokens", "cache_read_input_tokens")
 
@@ -128,7 +126,7 @@ class OpenAIStreamConverter(StreamConverter):
                 return self._block(self._blocks.close(data))
             case EventType.ERROR if data.get("code") == "MAX_TOKENS":
                 self._finish_reason = "length"
-            case EventType.ERROR if data.get("exception_type") in _RETRIED and data.get("stream_group"):
+            case EventType.ERROR if may_be_retried(data):
                 self._retried_error, self._paragraph_over = data, True
             case EventType.ERROR:
                 return self._fail(data)
@@ -186,9 +184,12 @@ class OpenAIStreamConverter(StreamConverter):
         self._finished = True
         message = data.get("text") or data.get("message") or "The run failed."
         type, code = _ERRORS.get(data.get("code") or "", ("server_error", str(data.get("code") or "").lower()))
-        error = {"message": message, "type": type, "param": None, "code": code or None}
-        # Open WebUI shows an error only if its chunk has no choices.
-        return [{**self._head, "choices": [], "error": error}]
+        error = error_object(message, type, code or None)
+        return [{**self._chunk({}, "error"), "error": error}]
+
+
+def error_object(message: str, type: str, code: str | None, param: str | None = None) -> dict[str, Any]:
+    return {"message": message, "type": type, "param": param, "code": code}
 
 
 def _split(text: str, limit: int) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..capture import Capture, EventStream, Factory, Policy, Turn
+from ..capture import EventStream
 from ..events import EventType, StreamEvent
 
 _DELTA_KEYS: dict[str, str] = {EventType.TOKEN: "text", EventType.REASONING: "text", EventType.TOOL_INPUT: "delta"}
@@ -17,10 +17,7 @@ class EntryStream(EventStream):
     The agents never wait for a reader. This keeps the backlog to the size of the turn, and lets the reader catch up.
     """
 
-    def __init__(self, factory: Factory, turn: Turn, policy: Policy, name: str = "default") -> None:
-        super().__init__(factory, turn, policy, name)
-        self.capture = Capture(factory, turn, policy, self._deliver, name)
-        self._waiting: list[StreamEvent] = []
+    _waiting: list[StreamEvent]
 
     def _deliver(self, events: list[StreamEvent]) -> None:
         for event in events:

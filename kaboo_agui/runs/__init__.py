@@ -1,7 +1,7 @@
 """A thread's life: admit a request, run it, fan out, pause, stop and replay."""
 
 from ._feed import Feed
-from ._live import store_failure
+from ._frames import read_frames, store_failure, too_slow
 from ._messages import to_history, unstored_turn
 from ._request import InvalidInput, RunRequest, check_id, read_request
 from ._service import Runs
@@ -15,8 +15,10 @@ __all__ = [
     "Runs",
     "ShuttingDown",
     "check_id",
+    "read_frames",
     "read_request",
     "store_failure",
     "to_history",
+    "too_slow",
     "unstored_turn",
 ]

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._json import sse
+from .._time import milliseconds
 from ..capture import Policy, Turn, open_asks, spend_answers
 from ..limits import LimitExceeded
-from ..store import DROPPED, Entry, Hold, Kind, Signal, Thread, mark, milliseconds
+from ..store import DROPPED, Entry, Hold, Kind, Signal, Thread, mark
 from ._answers import take_answers
+from ._frames import read_frames, state_snapshot
 from ._memory_log import MemoryLog
 from ._messages import to_history, turn_of
 from ._opening import Opening
 from ._recovery import recover
 from ._request import Data, InvalidInput, Refused, RunRequest, as_data
 from ._state_log import StateLog
-from ._transcript import read_frames
 
 _INSTRUCTIONS = ("system", "developer")
 # Only this many of a list's last user messages are looked up, so that a turn costs the same on a long thread.
@@ -141,7 +142,5 @@ def _unchanged(thread: Thread, opening: Opening, state_log: StateLog, *, is_paus
     outcome: Data = read_frames(last.body)[-1]["outcome"] if last else {"type": "success"}
     for interrupt in outcome.get("interrupts", ()):
         interrupt.pop("subagentRunId", None)  # This run has started no group.
-    when = {"timestamp": opening.timestamp}
-    snapshot = {"type": "STATE_SNAPSHOT", "snapshot": state_log.document, **when}
-    ending = {"type": "RUN_FINISHED", **opening.ids, "outcome": outcome, **when}
-    return opening.frames(with_input=False) + sse([snapshot, ending])
+    ending = {"type": "RUN_FINISHED", **opening.ids, "outcome": outcome, "timestamp": opening.timestamp}
+    return opening.frames(with_input=False) + state_snapshot(state_log.document) + sse([ending])

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..capture import Answer, Ask, text_of
-from ._messages import to_blocks, to_result
+from ._content import to_blocks
+from ._messages import to_result
 from ._request import Refused, RunRequest, as_data
 
 _DISMISSED = Answer(refusal="Skipped: the user dismissed the request.", dismissed=True)

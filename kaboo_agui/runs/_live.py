@@ -6,28 +6,16 @@ import asyncio
 import time
 
 from .._json import dumps, sse
-from ..capture import Capture, Factory, Failure, Outcome, Policy, describe
+from ..capture import Capture, Factory, Failure, Outcome, Policy
 from ..converters.agui import AGUIStreamConverter, soft_failure
 from ..events import StreamEvent
-from ..store import Entry, Kind, Store, StoreError, StoreUnavailable, milliseconds
+from ..store import Entry, Kind, Store, StoreError, StoreUnavailable
 from ._admission import Admitted
 from ._feed import Feed
-from ._transcript import Chunk, Transcript
+from ._frames import Chunk, run_error, state_snapshot, store_failure
+from ._transcript import Transcript
 
 LOST = Failure("This run has lost its thread, which was deleted or has gone on without it.", "RUN_LOST")
-
-
-def run_error(message: str, code: str) -> bytes:
-    return sse([{"type": "RUN_ERROR", "message": message, "code": code, "timestamp": milliseconds()}])
-
-
-def state_snapshot(document: object) -> bytes:
-    return sse([{"type": "STATE_SNAPSHOT", "snapshot": document, "timestamp": milliseconds()}])
-
-
-def store_failure(error: Exception, *, debug: bool) -> Failure:
-    failure = describe(error, "store", debug=debug)
-    return Failure(failure.message, "STORE_UNAVAILABLE") if isinstance(error, StoreUnavailable) else failure
 
 
 class LiveRun:
@@ -109,9 +97,8 @@ class LiveRun:
         except StoreError as error:
             failure = store_failure(error, debug=self._policy.debug)
         if failure:
-            return Outcome("error", failure=failure, total_tokens=outcome.total_tokens), run_error(
-                failure.message, failure.code
-            )
+            outcome.status, outcome.failure = "error", failure
+            return outcome, run_error(failure.message, failure.code)
         return outcome, sse([self._ending])
 
     async def _store_end(self, store: Store, ending: Chunk) -> bool:

@@ -9,9 +9,9 @@ from .._json import dumps, sse
 from ..converters.agui import fitted, placeholder
 from ..limits import MAX_PAYLOAD_SIZE
 from ..store import Entry, Kind
-from ._messages import name_of
+from ._content import name_of
+from ._frames import read_frames
 from ._request import Data
-from ._transcript import read_frames
 
 _NAME_LENGTH = 60
 

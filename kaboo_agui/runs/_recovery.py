@@ -6,14 +6,16 @@ import logging
 from typing import Any
 
 from .._json import sse
+from .._time import milliseconds
 from ..capture import close_lost_run
 from ..converters.agui import close_broken_run, soft_failure
-from ..store import Entry, Kind, Thread, milliseconds
+from ..store import Entry, Kind, Thread
+from ._frames import Chunk, read_frames
 from ._memory_log import MemoryLog
 from ._messages import to_history
 from ._opening import Opening
 from ._request import Data
-from ._transcript import Chunk, Transcript, read_frames
+from ._transcript import Transcript
 
 logger = logging.getLogger("kaboo_agui")
 

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from .._json import sse
-from ..store import Entry, Key, Kind, Signal, Store, Thread, mark, milliseconds
+from .._time import milliseconds
+from ..store import Entry, Key, Kind, Signal, Store, Thread, mark
 from ._feed import Feed
-from ._live import run_error, state_snapshot
+from ._frames import Chunk, read_frames, run_error, state_snapshot
 from ._opening import for_replay
 from ._recovery import recover
 from ._state_log import StateLog, read_patches
-from ._transcript import Chunk, Transcript, read_frames, unseen
+from ._transcript import Transcript, unseen
 
 T = TypeVar("T")
 

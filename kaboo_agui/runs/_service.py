@@ -8,15 +8,17 @@ from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._json import sse
+from .._time import milliseconds
 from ..capture import Capture, Factory, Outcome, Policy, Turn, describe
 from ..events import StreamEvent
 from ..state import check_size
-from ..store import Key, Signal, Store, StoreError, Thread, milliseconds
+from ..store import Key, Signal, Store, StoreError, Thread
 from ._admission import Admitted, Busy, admit
 from ._feed import Feed
+from ._frames import run_error, store_failure, too_slow
 from ._keeper import Keeper
-from ._live import LiveRun, run_error, store_failure
+from ._live import LiveRun
+from ._opening import Opening
 from ._replay import Follower, read_recovered, read_replay
 from ._request import Refused, RunRequest
 from ._slots import SHUTDOWN, Slot, Slots
@@ -46,8 +48,8 @@ class Runs:
         self._claims: dict[Key, _Claim] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._following: set[Feed] = set()
-        limit = f"{policy.limits.reader_bytes} bytes (Limits.reader_bytes)"
-        self._too_slow = run_error(f"This client fell behind by over {limit}. Connect again.", "READER_TOO_SLOW")
+        slow = too_slow(policy.limits)
+        self._too_slow = run_error(f"{slow.message} Connect again.", slow.code)
 
     def run(self, key: Key, request: RunRequest) -> Feed:
         """Start a stored run and listen to its AG-UI frames. Raises Overloaded or ShuttingDown."""
@@ -90,8 +92,7 @@ class Runs:
         except Exception as error:
             last_frame = self._error_frame(error)
             if claim.live is None:
-                ids = {"threadId": request.thread_id, "runId": request.run_id}
-                feed.push(sse([{"type": "RUN_STARTED", **ids, "protocolVersion": "1.0", "timestamp": milliseconds()}]))
+                feed.push(Opening(request.thread_id, request.run_id, milliseconds(), [], []).frames(with_input=False))
         finally:
             if self._claims.get(key) is claim:
                 del self._claims[key]

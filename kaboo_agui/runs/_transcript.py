@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .._json import loads, sse
+from .._json import sse
 from ..converters.agui import SAFE_LENGTH
-
-Chunk = dict[str, Any]
+from ._frames import Chunk, read_frames
 
 _DELTA_IDS = {
     "TEXT_MESSAGE_CONTENT": "messageId",
@@ -17,10 +16,6 @@ _DELTA_IDS = {
     "TOOL_CALL_ARGS": "toolCallId",
 }
 _UNFINISHED_TAIL = 32
-
-
-def read_frames(frames: bytes) -> list[Chunk]:
-    return [loads(frame[6:]) for frame in frames.split(b"\n\n") if frame]
 
 
 class Transcript:

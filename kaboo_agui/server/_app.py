@@ -8,7 +8,7 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.types import ASGIApp
 
-from ..capture import Factory
+from ..capture import Factory, listed
 from ..limits import Limits
 from ..store import open_store
 from . import _agui, _errors, _events, _openai, _threads, _websocket
@@ -62,16 +62,17 @@ def create_app(
     options = Options(
         agents=checked_agents(agents),
         store=store,
-        approve=_listed(approve),
+        approve=listed("approve", approve),
         auth=auth,
-        origins=_listed(origins),
-        hosts=None if hosts is None else _listed(hosts),
+        origins=listed("origins", origins),
+        hosts=None if hosts is None else listed("hosts", hosts),
         limits=limits or Limits(),
         tool_labels=tool_labels,
         debug=debug,
         list_threads=list_threads,
         playground=playground,
     )
+    options.check()
     app = _App(
         routes=[*_agui.routes(), *_threads.routes(), *_openai.routes(), *_events.routes(), *_websocket.routes()],
         middleware=[Middleware(Guard, options)],
@@ -80,8 +81,3 @@ def create_app(
     )
     app.state.options, app.state.service = options, Service(options)
     return app
-
-
-def _listed(names: Sequence[str]) -> list[str]:
-    """A lone string would read as one pattern per character, and gate nothing."""
-    return [names] if isinstance(names, str) else list(names)

@@ -7,8 +7,8 @@ from typing import Any
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection, Request
 
-from .._json import parse
-from ..limits import LimitExceeded, Limits
+from .._json import NotJSON, parse
+from ..limits import Limits
 from ..runs import Runs
 
 CALLER = "kaboo_agui.caller"
@@ -54,7 +54,5 @@ async def read_json(request: Request, *, optional: bool = False) -> Any:
         raise HTTPException(415, "The body must be sent as application/json.")
     try:
         return parse(b"".join(parts), limits.json_depth)
-    except LimitExceeded:
-        raise
-    except ValueError as error:
-        raise HTTPException(400, f"The body is not JSON in UTF-8: {error}") from None
+    except NotJSON as error:
+        raise HTTPException(400, str(error)) from None

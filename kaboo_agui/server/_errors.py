@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.responses import Response
 
 from .._json import dumps
+from ..converters import error_object
 from ..limits import LimitExceeded
 from ..runs import InvalidInput, Overloaded, ShuttingDown, store_failure
 from ..store import StoreError
@@ -24,9 +25,11 @@ def json_response(value: object, status: int = 200, headers: Mapping[str, str] |
     return Response(dumps(value), status, headers, "application/json")
 
 
-def error_response(status: int, message: str, code: str = "", headers: Mapping[str, str] | None = None) -> Response:
+def error_response(
+    status: int, message: str, code: str = "", headers: Mapping[str, str] | None = None, param: str | None = None
+) -> Response:
     type = "server_error" if status >= 500 else _TYPES.get(status, "invalid_request_error")
-    error = {"message": message, "type": type, "param": None, "code": code or HTTPStatus(status).name.lower()}
+    error = error_object(message, type, code or HTTPStatus(status).name.lower(), param)
     return json_response({"error": error}, status, headers)
 
 

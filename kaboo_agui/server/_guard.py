@@ -26,7 +26,7 @@ class Guard:
     def __init__(self, app: ASGIApp, options: Options) -> None:
         self._app = app
         self._options = options
-        self._hosts = options.hosts and {host.lower().strip("[]") for host in options.hosts}
+        self._hosts = options.hosts and {_name(host.lower()) for host in options.hosts}
         self._cors = CORSMiddleware(
             self._authenticate,
             allow_origins=[origin.rstrip("/").lower() for origin in options.origins],
@@ -91,7 +91,10 @@ class Guard:
 
 
 def _name(host: str) -> str:
-    return host[: host.find("]") + 1].strip("[]") if host.startswith("[") else host.partition(":")[0]
+    """Without its port, and an IPv6 address without its brackets."""
+    if host.startswith("["):
+        return host[1:].partition("]")[0]
+    return host.partition(":")[0] if host.count(":") == 1 else host
 
 
 async def _refuse(response: Response, scope: Scope, receive: Receive, send: Send) -> None:

@@ -14,12 +14,12 @@ from starlette.routing import BaseRoute, Route
 
 from .._json import sse
 from ..capture import Turn
-from ..converters import OpenAIStreamConverter
+from ..converters import OpenAIStreamConverter, error_object
 from ..events import EventType, StreamEvent
 from ..limits import LimitExceeded
-from ..runs import Feed
+from ..runs import Feed, too_slow
 from ._body import agent_of, caller_of, read_json, runs_of
-from ._errors import json_response
+from ._errors import error_response, json_response
 from ._openai_request import BadRequest, CompletionRequest
 from ._streams import FeedResponse, disconnected, unstored_feed
 
@@ -43,7 +43,7 @@ async def model(request: Request) -> Response:
     try:
         return json_response(_model(agent_of(request)))
     except HTTPException as error:
-        return _refusal(404, error.detail, "model", "model_not_found")
+        return _no_such_model(error)
 
 
 def _model(id: str) -> dict[str, Any]:
@@ -55,34 +55,35 @@ async def completions(request: Request) -> Response:
         given = CompletionRequest.read(await read_json(request))
         turn = Turn(given.history(), caller=caller_of(request))
     except BadRequest as error:
-        return _refusal(400, str(error), error.param, "invalid_input")
+        return error_response(400, str(error), "invalid_input", param=error.param)
     except LimitExceeded as error:
-        return _refusal(400, str(error), None, "limit_exceeded")
+        return error_response(400, str(error), "limit_exceeded")
     try:
         agent = agent_of(request, given.model)
     except HTTPException as error:
-        return _refusal(404, error.detail, "model", "model_not_found")
+        return _no_such_model(error)
     if not given.stream:
         return await _whole(request, agent, turn)
     return _stream(request, agent, turn, bool(given.stream_options and given.stream_options.include_usage))
 
 
-def _refusal(status: int, message: str, param: str | None, code: str) -> Response:
-    error = {"message": message, "type": "invalid_request_error", "param": param, "code": code}
-    return json_response({"error": error}, status)
+def _no_such_model(error: HTTPException) -> Response:
+    return error_response(404, error.detail, "model_not_found", param="model")
 
 
 def _stream(request: Request, agent: str, turn: Turn, include_usage: bool) -> Response:
     converter = OpenAIStreamConverter(entry_agent_name=agent, emit_usage_chunk=include_usage)
-    done, limit = converter.done_marker().encode(), runs_of(request).policy.limits.reader_bytes
+    done, limits = converter.done_marker().encode(), runs_of(request).policy.limits
 
     def encode(events: list[StreamEvent]) -> bytes:
-        frames = sse(chunk for event in events for chunk in converter.convert(event))
+        chunks = (chunk for event in events for chunk in converter.convert(event))
+        # Open WebUI shows an error only if its chunk has no choices.
+        frames = sse({**chunk, "choices": []} if "error" in chunk else chunk for chunk in chunks)
         return frames + done if any(event.type == EventType.SESSION_END for event in events) else frames
 
-    cause = f"This client fell behind by over {limit} bytes (Limits.reader_bytes)."
-    cut_off = sse([{"error": {"message": cause, "type": "server_error", "param": None, "code": "reader_too_slow"}}])
-    return FeedResponse(unstored_feed(request, agent, turn, encode, Feed(limit, cut_off + done)))
+    slow = too_slow(limits)
+    cut_off = sse([{"error": error_object(slow.message, "server_error", slow.code.lower())}])
+    return FeedResponse(unstored_feed(request, agent, turn, encode, Feed(limits.reader_bytes, cut_off + done)))
 
 
 async def _whole(request: Request, agent: str, turn: Turn) -> Response:

@@ -37,6 +37,19 @@ class Options:
     list_threads: bool | None
     playground: bool
 
+    def check(self) -> None:
+        if not isinstance(self.limits, Limits):
+            raise TypeError(f"limits must be a kaboo_agui.Limits, not {type(self.limits).__name__}")
+        if self.auth is not None and not callable(self.auth):
+            raise TypeError("auth must be a function. For a dict of tokens, use kaboo_agui.auth.bearer_tokens(...)")
+        for origin in self.origins:
+            if origin != "*" and "://" not in origin:
+                raise ValueError(f"an origin needs its scheme, as in 'https://app.example', got {origin!r}")
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(tuple(self.approve), self.tool_labels or {}, self.limits, self.debug)
+
     @property
     def lists_threads(self) -> bool:
         """Without auth a thread's id is its only key, so a list would hand out every key."""
@@ -50,8 +63,7 @@ class Service:
     @cached_property
     def runs(self) -> Runs:
         options = self.options
-        policy = Policy(tuple(options.approve), options.tool_labels or {}, options.limits, options.debug)
-        return Runs(options.agents, open_store(options.store, options.limits.lease_seconds), policy)
+        return Runs(options.agents, open_store(options.store, options.limits.lease_seconds), options.policy)
 
     async def shutdown(self) -> None:
         """Take no new runs, let live ones finish within `Limits.shutdown_seconds`, and close the store."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from datetime import UTC, datetime
 from typing import Any
 
 from starlette.exceptions import HTTPException
@@ -11,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
+from .._time import iso
 from ..runs import InvalidInput, check_id
 from ..store import Key, Summary, Thread
 from ._agui import key_of
@@ -34,7 +34,7 @@ def routes() -> list[BaseRoute]:
 
 async def list_threads(request: Request) -> Response:
     if not request.app.state.options.lists_threads:
-        raise HTTPException(403, "Threads are listed only with auth, or under `serve --dev`.")
+        raise HTTPException(403, "Threads are listed only with auth, `list_threads=True` or `serve --dev`.")
     query = request.query_params
     agent, given = agent_of(request, query.get("agentId")), query.get("limit") or str(_PAGE)
     if not re.fullmatch(r"[1-9][0-9]{0,17}", given):
@@ -60,7 +60,7 @@ def _thread(agent: str, thread: Summary) -> dict[str, Any]:
 
 
 def _date(milliseconds: int) -> str:
-    return datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return iso(milliseconds / 1000)
 
 
 async def _target(request: Request) -> tuple[Key, dict[str, Any]]:

@@ -15,7 +15,7 @@ from ..capture import Capture, Memory, Outcome, Turn
 from ..events import EventType, StreamEvent
 from ..handlers import Dispatcher, create_websocket_handlers
 from ..limits import LimitExceeded, Limits
-from ..runs import Feed, Overloaded, Runs, ShuttingDown, to_history
+from ..runs import Feed, Overloaded, Runs, ShuttingDown, to_history, too_slow
 from ._body import agent_of, caller_of, runs_of
 
 _TRY_AGAIN_LATER = 1013
@@ -51,9 +51,8 @@ class _Conversation:
         self._runs, self._agent, self._caller = runs, agent, caller
         self._thread_id, self._memory = uuid4().hex, Memory()
         self._latest: tuple[Capture, asyncio.Task[Outcome]] | None = None
-        limit = runs.policy.limits.reader_bytes
-        cause = f"This client fell behind by over {limit} bytes (Limits.reader_bytes)."
-        self.feed = Feed(limit, dumps(_error(cause, "READER_TOO_SLOW")))
+        slow = too_slow(runs.policy.limits)
+        self.feed = Feed(runs.policy.limits.reader_bytes, dumps(_error(slow.message, slow.code)))
 
     async def hear(self, data: bytes) -> None:
         if self.feed.is_closed:
@@ -105,13 +104,7 @@ def _read(data: bytes, limits: Limits) -> str | None:
     """A message's prompt, or None for a stop. Raises ValueError."""
     if len(data) > limits.body_bytes:
         raise LimitExceeded(f"The message is over the limit of {limits.body_bytes} bytes (Limits.body_bytes).")
-    try:
-        message = parse(data, limits.json_depth)
-    except LimitExceeded:
-        raise
-    except ValueError as error:
-        raise ValueError(f"The message is not JSON in UTF-8: {error}") from None
-    match message:
+    match parse(data, limits.json_depth):
         case {"stop": True}:
             return None
         case {"prompt": str(prompt)} if prompt.strip():

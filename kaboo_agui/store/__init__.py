@@ -2,7 +2,7 @@
 
 from ._database import StoreError, StoreUnavailable
 from ._store import Store, Summary, open_store
-from ._thread import DROPPED, Entry, Hold, Key, Kind, Signal, Thread, mark, milliseconds
+from ._thread import DROPPED, Entry, Hold, Key, Kind, Signal, Thread, mark
 
 __all__ = [
     "DROPPED",
@@ -17,6 +17,5 @@ __all__ = [
     "Summary",
     "Thread",
     "mark",
-    "milliseconds",
     "open_store",
 ]

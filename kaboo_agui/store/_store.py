@@ -9,10 +9,11 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from .._time import milliseconds
 from ..limits import Limits
 from ._database import Database, Sql, StoreError, T
 from ._sqlite import SQLite
-from ._thread import Entry, Hold, Key, Kind, Signal, Thread, append, delete, milliseconds, release
+from ._thread import Entry, Hold, Key, Kind, Signal, Thread, append, delete, release
 
 _PRUNE_BATCH = 200
 
@@ -88,14 +89,14 @@ class Store:
         """Write a run's end and free its thread. False if the hold was lost. Safe to call again."""
 
         def work(sql: Sql) -> bool:
-            thread = Thread(sql, Key("", "", ""), hold.thread)
             if release(sql, hold, entries, had_progress=had_progress):
                 if unname:
-                    thread.rename(None)
+                    sql("UPDATE kaboo_threads SET name = NULL WHERE id = ?", [hold.thread])
                 return True
             # An earlier try may have committed just before its connection broke.
             events = next(entry for entry in entries if entry.kind == Kind.EVENTS)
-            return thread.entries(Kind.EVENTS, events.n, events.n + 1) == [events]
+            statement = "SELECT body FROM kaboo_log WHERE thread = ? AND kind = ? AND n = ?"
+            return sql(statement, [hold.thread, int(events.kind), events.n]) == [(events.body,)]
 
         return await self._database.write(work)
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from hashlib import blake2b
 from typing import NamedTuple
 
+from .._time import milliseconds
 from ._database import Sql, insert
 
 
@@ -67,10 +67,6 @@ DROPPED = 0
 def mark(kind: str, name: str) -> int:
     """A run's or message's id in the fixed size that the store keeps."""
     return int.from_bytes(blake2b(f"{kind}:{name}".encode(), digest_size=8).digest(), signed=True)
-
-
-def milliseconds() -> int:
-    return time.time_ns() // 1_000_000
 
 
 def append(sql: Sql, entries: Iterable[tuple[int, Entry]]) -> None:

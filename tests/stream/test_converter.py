@@ -167,3 +167,17 @@ def test_whatever_it_is_fed_the_stream_is_valid(seed, junk):
 
     for run in runs:
         assert_valid(run)
+
+
+@pytest.mark.parametrize(("then", "last"), [([("token", {"text": "Hello"})], "RUN_FINISHED"), ([], "RUN_ERROR")])
+def test_a_kaboo_workflows_model_call_that_is_retried_fails_the_run_only_if_the_retries_do(then, last):
+    throttled = ("error", {"text": "slow down", "exception_type": "ModelThrottledException"})
+    steps = [("stream_group_start", {}), throttled, *then, ("stream_group_end", {"status": "error"})]
+    converter = AGUIStreamConverter(thread_id="t", run_id="r", entry_agent_name="lead")
+
+    given = [StreamEvent(type, "lead", data={**data, "stream_group": "lead"}) for type, data in steps]
+    events = [chunk for event in given for chunk in converter.convert(event)]
+
+    assert_valid(events)
+    assert events[-1]["type"] == last
+    assert [event["delta"] for event in events if "delta" in event] == [data["text"] for _, data in then]

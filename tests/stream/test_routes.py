@@ -152,3 +152,17 @@ async def test_comments_hold_the_line_while_a_tool_is_silent(monkeypatch):
                 release.set()
 
     assert any("the late result" in line for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("option", "hint"),
+    [
+        ({"approve": [print]}, "names as strings"),
+        ({"origins": ["app.example"]}, "needs its scheme"),
+        ({"limits": {"runs": 3}}, "kaboo_agui.Limits"),
+        ({"auth": {"token": "caller"}}, "bearer_tokens"),
+    ],
+)
+def test_an_option_that_could_never_work_is_refused_at_once(option, hint):
+    with pytest.raises((TypeError, ValueError), match=hint):
+        create_app(lambda: None, **option)

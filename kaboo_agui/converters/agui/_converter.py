@@ -10,11 +10,14 @@ from ...events import EventType, StreamEvent
 from ...limits import MAX_PAYLOAD_SIZE
 from .._base import StreamConverter
 from .._entry import Entry
+from .._workflows import TeamAnswer, may_be_retried
 from . import _values as values
 from ._values import fitted, label, present, text
 from ._wire import CANCELLED, REASONING, TEXT, Call, Chunk, Speaker, Wire
 
 Data = dict[str, Any]
+
+_MODEL_OUTPUT = (EventType.TOKEN, EventType.REASONING, EventType.TOOL_START)
 
 
 class AGUIStreamConverter(StreamConverter):
@@ -34,8 +37,8 @@ class AGUIStreamConverter(StreamConverter):
         self._id_prefix = f"{run_id}:"
         self._interrupts: dict[str, tuple[Speaker, Data]] = {}
         self._usages: list[Data] = []
-        self._trace_id = self._team_answer = ""
-        self._chat_reply: Speaker | None = None
+        self._trace_id = ""
+        self._team_answer = TeamAnswer()
         self._started = self._in_session = self._resumed = False
 
     def convert(self, event: StreamEvent) -> list[Chunk]:
@@ -50,6 +53,8 @@ class AGUIStreamConverter(StreamConverter):
         if handle := self._RUN_HANDLERS.get(event.type):
             handle(self, event.data)
         elif (handle_for := self._SPEAKER_HANDLERS.get(event.type)) and not (speaker := self._speaker(event)).closed:
+            if speaker.is_retrying and event.type in _MODEL_OUTPUT:
+                speaker.is_retrying, speaker.has_recovered, speaker.failure = False, True, None
             handle_for(self, speaker, event.data)
         return wire.out
 
@@ -64,6 +69,7 @@ class AGUIStreamConverter(StreamConverter):
         data = event.data
         if self._entry.owns(event):
             return self._wire.entry
+        self._team_answer.hear(event)
         group = label(data.get("stream_group"))
         card = self._cards.get(group or f"name:{event.agent_name}")
         # kaboo-workflows reuses a group for an agent's next invocation.
@@ -161,13 +167,13 @@ class AGUIStreamConverter(StreamConverter):
 
     def _handle_group_start(self, speaker: Speaker, data: Data) -> None:
         self._resumed |= bool(data.get("resumed"))
-        if data.get("is_chat_reply"):
-            self._chat_reply = speaker
 
     def _handle_group_end(self, speaker: Speaker, data: Data) -> None:
         if (anchor := speaker.anchor) is None:
+            if data.get("status") == "error":
+                self._end_if_last(speaker, data, "error")
             return
-        if data.get("status") == "error":
+        if data.get("status") == "error" and not speaker.has_recovered:
             speaker.failure = speaker.failure or ("", "")
         cancelled = data.get("status") == "cancelled"
         self._wire.end_card(speaker, cancelled=cancelled)
@@ -190,20 +196,20 @@ class AGUIStreamConverter(StreamConverter):
             speaker.ending["result"] = fitted(data["structured_output"], "The structured output")
         if speaker is self._wire.entry:
             self._trace_id = label(data.get("trace_id"))
-        elif self._chat_reply in (None, speaker):
-            self._team_answer = text(data.get("text")).removesuffix("\n")
         self._end_if_last(speaker, data, "completed")
 
     def _handle_team_complete(self, speaker: Speaker, data: Data) -> None:
         # kaboo-workflows leaves a team's answer in one of its nodes.
         if speaker is self._wire.entry and "text" not in data:
-            self._handle_token(speaker, {"text": self._team_answer})
+            self._handle_token(speaker, {"text": self._team_answer.text})
         self._handle_complete(speaker, data)
 
     def _handle_error(self, speaker: Speaker, data: Data) -> None:
         self._wire.end_message(speaker)
         speaker.failure = (label(data.get("text") or data.get("message")), label(data.get("code")))
-        self._end_if_last(speaker, data, "error")
+        speaker.is_retrying = may_be_retried(data)
+        if not speaker.is_retrying:
+            self._end_if_last(speaker, data, "error")
 
     def _end_if_last(self, speaker: Speaker, data: Data, status: str) -> None:
         if speaker is self._wire.entry:

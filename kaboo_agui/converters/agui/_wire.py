@@ -34,6 +34,9 @@ class Speaker:
     """The ids of the messages and calls that the model's current output made."""
     ending: dict[str, Any] = field(default_factory=dict)
     failure: tuple[str, str] | None = None
+    is_retrying: bool = False
+    has_recovered: bool = False
+    """It went on after a failed model call, which kaboo-workflows still counts against it at its end."""
     closed: bool = False
 
 

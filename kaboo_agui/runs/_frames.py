@@ -1,0 +1,36 @@
+"""The SSE frames that the server writes on its own account, and the failures that they tell of."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._json import loads, sse
+from .._time import milliseconds
+from ..capture import Failure, describe
+from ..limits import Limits
+from ..store import StoreUnavailable
+
+Chunk = dict[str, Any]
+
+
+def read_frames(frames: bytes) -> list[Chunk]:
+    return [loads(frame[6:]) for frame in frames.split(b"\n\n") if frame]
+
+
+def run_error(message: str, code: str) -> bytes:
+    return sse([{"type": "RUN_ERROR", "message": message, "code": code, "timestamp": milliseconds()}])
+
+
+def state_snapshot(document: object) -> bytes:
+    return sse([{"type": "STATE_SNAPSHOT", "snapshot": document, "timestamp": milliseconds()}])
+
+
+def store_failure(error: Exception, *, debug: bool) -> Failure:
+    failure = describe(error, "store", debug=debug)
+    return Failure(failure.message, "STORE_UNAVAILABLE") if isinstance(error, StoreUnavailable) else failure
+
+
+def too_slow(limits: Limits) -> Failure:
+    return Failure(
+        f"This client fell behind by over {limits.reader_bytes} bytes (Limits.reader_bytes).", "READER_TOO_SLOW"
+    )
