@@ -86,27 +86,31 @@ class Outbox:
 class Block:
     """The deltas of one text, reasoning or argument block, merged while they wait."""
 
-    __slots__ = ("_data", "_due", "_key", "_last", "_name", "_outbox", "_taken", "parts", "type", "waiting")
+    __slots__ = ("_data", "_key", "_last", "_name", "_outbox", "_taken", "due", "parts", "type", "waiting")
 
     def __init__(self, outbox: Outbox, type: str, name: str, data: dict[str, Any], key: str) -> None:
         self._outbox, self.type, self._name, self._data, self._key = outbox, type, name, data, key
         self.parts: list[str] = []
         self.waiting = False
         self._taken = 0
-        self._last = self._due = 0.0
+        self._last = self.due = 0.0
 
     def add(self, text: str) -> bool:
         """Returns True if it was sent now: the caller then yields, so that it is written before anything can block."""
         self.parts.append(text)
+        return self.added()
+
+    def added(self) -> bool:
+        """The rest of `add`. It has nothing to do while the block is `waiting` and not yet `due`."""
         if self.waiting:
             # The clock is read here too, as no timer fires while a model blocks the loop.
-            if monotonic() < self._due:
+            if monotonic() < self.due:
                 return False
             self._outbox.hurry()
             return True
         now = monotonic()
         is_slow = now - self._last >= HOLD_SECONDS
-        self.waiting, self._last, self._due = True, now, now + HOLD_SECONDS
+        self.waiting, self._last, self.due = True, now, now + HOLD_SECONDS
         if is_slow:  # Nothing would join it in time.
             self._outbox.hurry(self)
         else:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .._json import dumps
@@ -64,11 +63,9 @@ class Reader:
             return self._say(EventType.TOKEN, delta["text"])
         return self._say(EventType.REASONING, delta.get("reasoningContent", {}).get("text"))
 
-    def continuation(self, kind: str) -> Callable[[str], bool]:
-        """The quickest way to read more text of the kind that the last delta had."""
-        if self.block and (kind != "toolUse" or self.block.type is EventType.TOOL_INPUT):
-            return self.block.add
-        return lambda text: self._read_arguments({"input": text})
+    def open_block(self, kind: str) -> Block | None:
+        """Where more text of the last delta's kind goes. A call that is held back from the client has none."""
+        return self.block if self.block and (kind != "toolUse" or self.block.type is EventType.TOOL_INPUT) else None
 
     def _say(self, type: str, text: str | None) -> bool:
         if not text or self._invocation.scope.stopped:

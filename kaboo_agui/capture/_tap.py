@@ -10,6 +10,7 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, Callable
 from contextlib import aclosing
 from contextvars import copy_context
+from time import monotonic
 from typing import Any
 
 from strands.models import Model
@@ -84,20 +85,25 @@ async def _merge(
     """Returns what the model raised, as SystemExit in a task would end the loop. The first half runs per token."""
     held: list[str] = []
     outer = inner = ""
-    add = None
+    block = None
     begun = False
     try:
         async for chunk in chunks:
-            if add and (body := chunk.get("contentBlockDelta")) and not is_cancelled():
+            if outer and (body := chunk.get("contentBlockDelta")):
                 delta = body["delta"]
                 text = delta.get(outer) if len(delta) == 1 else None
                 if inner and text:
                     text = text.get(inner) if len(text) == 1 else None
                 if text:
                     held.append(text)
-                    if add(text):
-                        await asyncio.sleep(0)
-                    continue
+                    if block:
+                        block.parts.append(text)
+                        if block.waiting and monotonic() < block.due:
+                            continue
+                    if not is_cancelled():
+                        if block.added() if block else reader.read_chunk(chunk):
+                            await asyncio.sleep(0)
+                        continue
             if held:
                 give(_chunk(outer, inner, "".join(held)))
             if is_cancelled():
@@ -105,7 +111,7 @@ async def _merge(
                 return None
             outer, inner, text = _fragment(chunk)
             was_sent = reader.read_chunk(chunk)
-            add = reader.continuation(outer) if text else None
+            outer, block = outer if text else "", reader.open_block(outer)
             # Strands times the first byte, so that one is never held.
             held = [text] if text and begun else []
             if not held:

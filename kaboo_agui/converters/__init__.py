@@ -6,4 +6,11 @@ from ._openai import OpenAIStreamConverter, error_object
 from ._raw import RawStreamConverter
 from .agui import AGUIStreamConverter
 
-__all__ = ["AGUIStreamConverter", "OpenAIStreamConverter", "RawStreamConverter", "StreamConverter", "strip_blocks"]
+__all__ = [
+    "AGUIStreamConverter",
+    "OpenAIStreamConverter",
+    "RawStreamConverter",
+    "StreamConverter",
+    "error_object",
+    "strip_blocks",
+]

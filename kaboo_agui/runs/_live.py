@@ -33,7 +33,7 @@ class LiveRun:
         self._feeds = [feed]
         self._transcript = Transcript()
         self._ending: Chunk | None = None
-        self._new_frames: list[bytes] = []
+        self._news = Transcript()
         self._new_patches: list[bytes] = []
         self._unsaved: list[Entry] = []
         self._progress_count = 0
@@ -64,7 +64,7 @@ class LiveRun:
                         self._new_patches.append(dumps(chunk["delta"]))
                     elif type != "STATE_SNAPSHOT":
                         self._transcript.add(chunk, frame)
-                        self._new_frames.append(frame)
+                        self._news.add(chunk, frame)
         data = b"".join(frames)
         for feed in self._feeds:
             feed.push(data)
@@ -73,9 +73,9 @@ class LiveRun:
         """What the store lacks. It is offered again until `saved` has been told of it."""
         if self._ending:  # It is all in the last write, which a save could overtake.
             return []
-        if self._new_frames:
-            self._unsaved.append(Entry(Kind.PROGRESS, self._progress_count, self.number, b"".join(self._new_frames)))
-            self._progress_count, self._new_frames = self._progress_count + 1, []
+        if frames := self._news.frames():
+            self._unsaved.append(Entry(Kind.PROGRESS, self._progress_count, self.number, frames))
+            self._progress_count, self._news = self._progress_count + 1, Transcript()
         self._gather_patches()
         return self._unsaved[:]
 

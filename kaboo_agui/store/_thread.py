@@ -27,7 +27,7 @@ class Kind(IntEnum):
     EVENTS = 2
     """The rest of a finished run's frames, compacted. By run."""
     PROGRESS = 3
-    """A live run's frames as they were sent. In order, until the run ends."""
+    """A live run's frames since the last save, compacted. In order, until the run ends."""
     MEMORY = 4
     """The agents' state after a run, with the numbers of their messages. By run."""
     MESSAGE = 5
