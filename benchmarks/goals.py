@@ -1,9 +1,10 @@
-"""The yardstick beside the peers, as one table: python -m benchmarks.goals OURS_PYTHON PEERS_PYTHON [WORKLOAD ...]"""
+"""The yardstick beside the peers, as one table."""
 
 from __future__ import annotations
 
+import argparse
 import os
-import sys
+from statistics import median
 
 from .yardstick.run import WORKLOADS, measure
 
@@ -21,35 +22,39 @@ GOALS = {
 ROUNDS = 3
 
 
-def row(workload: str, ours_python: str, peers_python: str) -> str:
-    ours = measure("ours", ours_python, workload, ROUNDS)
-    bare = measure("bare-strands", peers_python, workload, ROUNDS)
-    peers = {name: measure(name, peers_python, workload, ROUNDS) for name in PEERS}
+def row(workload: str, ours_python: str, peers_python: str, count: int) -> str:
+    pythons = {"ours": ours_python, **dict.fromkeys([*PEERS, "bare-strands"], peers_python)}
+    runs = [{name: measure(name, python, workload, ROUNDS) for name, python in pythons.items()} for _ in range(count)]
+
+    def middle(name: str, figure: str = "cpu_ms") -> float:
+        return median(run[name][figure] for run in runs)
+
     # A peer counts only if it delivers what we deliver.
-    best = min((peer for peer in peers.values() if peer["cards"] >= ours["cards"]), key=lambda peer: peer["cpu_ms"])
-    costs = [
-        f"{peer['cpu_ms']:,.1f}{'' if peer['cards'] >= ours['cards'] else ' (no cards)'}" for peer in peers.values()
-    ]
+    rivals = [name for name in PEERS if middle(name, "cards") >= middle("ours", "cards")]
+    ratios = sorted(min(run[name]["cpu_ms"] for name in rivals) / run["ours"]["cpu_ms"] for run in runs)
     cells = [
         workload,
-        f"{ours['cpu_ms']:.1f}",
-        *costs,
-        f"{bare['cpu_ms']:.1f}",
-        f"{best['cpu_ms'] / ours['cpu_ms']:.2f}x",
+        *(f"{middle(name):,.1f}{' (no cards)' if name in PEERS and name not in rivals else ''}" for name in pythons),
+        f"{median(ratios):.2f}x" + (f" ({ratios[0]:.2f} to {ratios[-1]:.2f})" if count > 1 else ""),
         f"{GOALS[workload]}x",
-        f"{ours['lag_ms']:.0f}" if ours["lag_ms"] else "",
-        f"{ours['peak_MB']:.0f} / {best['peak_MB']:.0f}",
+        f"{lag:.0f}" if (lag := middle("ours", "lag_ms")) else "",
+        f"{middle('ours', 'peak_MB'):.0f} / {middle(min(rivals, key=middle), 'peak_MB'):.0f}",
     ]
     return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
-    ours_python, peers_python, *workloads = sys.argv[1:]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("ours_python")
+    parser.add_argument("peers_python")
+    parser.add_argument("--only", default=",".join(WORKLOADS))
+    parser.add_argument("--runs", type=int, default=1, help="take the median of this many")
+    options = parser.parse_args()
     os.environ["PYTHONWARNINGS"] = "ignore"
     heads = ["Workload", "kaboo-agui", *PEERS, "Strands alone", "Best peer / ours", "Goal", "p95 lag, ms"]
     print(f"| {' | '.join(heads)} | Peak MB, ours / best peer |\n{'|---' * (len(heads) + 1)}|")
-    for workload in workloads or WORKLOADS:
-        print(row(workload, ours_python, peers_python), flush=True)
+    for workload in options.only.split(","):
+        print(row(workload, options.ours_python, options.peers_python, options.runs), flush=True)
 
 
 if __name__ == "__main__":
