@@ -36,6 +36,11 @@ def payer():
 def broken():
     raise RuntimeError("inner detail")
 
+def noisy():
+    import logging
+    logging.getLogger("strands").warning("raw_input=<%s>", chr(27) + "[2J" + chr(10) + "forged line")
+    return payer()
+
 instance = payer()
 both = {"default": payer, "broken": broken}
 mounted = Starlette(routes=[Mount("/agents", GZipMiddleware(create_app(payer)))])
@@ -144,6 +149,12 @@ async def test_dev_shows_errors_and_lists_threads(spawn):
     assert "inner detail" in (await driver.send("Go")).error["message"]
     threads = (await driver.http.get("threads?agentId=broken")).json()["threads"]
     assert [thread["id"] for thread in threads] == [driver.thread_id]
+
+
+async def test_text_in_another_librarys_log_line_stays_text(spawn):
+    server = spawn("serve", "teams:noisy")
+    await Driver(server.url).send("Go")
+    assert "raw_input=<[2J\n forged line>" in server.log
 
 
 async def test_options_and_jwt_reach_a_mounted_app(spawn):

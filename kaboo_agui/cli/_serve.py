@@ -15,6 +15,7 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp
 
+from .._terminal import printable
 from ..server import Options
 from . import _store
 from ._apps import as_app, mount_paths
@@ -97,9 +98,18 @@ def _prepare(target: Any, settings: Settings) -> tuple[ASGIApp, list[Options]]:
     return app, options
 
 
+class _PrintableFormatter(logging.Formatter):
+    """Strands quotes a model's text in some warnings. It must neither drive the terminal nor pass for a line."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record)).replace("\n", "\n ")
+
+
 def _start_logging() -> None:
     """Log to the terminal, unless the target has set up logging of its own."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", stream=sys.stderr)
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_PrintableFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logging.basicConfig(handlers=[handler])
     if (logger := logging.getLogger("kaboo_agui")).level == logging.NOTSET:
         logger.setLevel(logging.INFO)
 
