@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from .._json import dumps
+from .._time import milliseconds
 from ._cards import Group, RunError, Text, ToolCall, ToolOutcome, Usage
 
 Event = Mapping[str, Any]
@@ -48,7 +48,7 @@ class Activity:
             group.status = "stopped"
             for call in group.tools:
                 if call.status == "running":
-                    call.status, call.ended_at = "cancelled", _now() if at is None else at
+                    call.status, call.ended_at = "cancelled", milliseconds() if at is None else at
         self._active.clear()
 
     def top_level(self) -> list[Group]:
@@ -219,13 +219,9 @@ _HANDLERS: dict[str, Callable[[Activity, Event], None]] = {
 }
 
 
-def _now() -> int:
-    return time.time_ns() // 1_000_000
-
-
 def _time(event: Event) -> float:
     timestamp: float | None = event.get("timestamp")
-    return _now() if timestamp is None else timestamp
+    return milliseconds() if timestamp is None else timestamp
 
 
 def _outcome(event: Event) -> str | None:

@@ -22,13 +22,13 @@ class LiveRun:
     def __init__(self, admitted: Admitted, factory: Factory, policy: Policy, name: str, feed: Feed) -> None:
         self._admitted = admitted
         self._policy = policy
-        self.hold, self.number, self.run_id = admitted.hold, admitted.run, admitted.opening.run_id
+        self.hold, self.number = admitted.hold, admitted.run
         self.capture = Capture(factory, admitted.turn, policy, self._deliver, name)
         self.is_ending = False
         self.is_followed = False
         """Another process reads its progress from the store."""
         self._converter = AGUIStreamConverter(
-            thread_id=admitted.opening.thread_id, run_id=self.run_id, entry_agent_name=name
+            thread_id=admitted.opening.thread_id, run_id=admitted.opening.run_id, entry_agent_name=name
         )
         self._feeds = [feed]
         self._transcript = Transcript()
