@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from contextlib import aclosing, suppress
+from dataclasses import dataclass
 from typing import Any
 
 from opentelemetry import context as otel
@@ -19,7 +20,7 @@ from ._factories import build
 from ._failures import Failure
 from ._invocation import Invocation
 from ._memory import next_prompt, save_slot
-from ._outbox import Deliver
+from ._outbox import Deliver, Outbox
 from ._patch import install
 from ._place import PLACE_KEY
 from ._placement import name_of, task_of
@@ -35,6 +36,24 @@ _SECOND_CANCEL_SECONDS = 0.05
 _tracer = trace.get_tracer("kaboo_agui")
 
 
+@dataclass
+class _Voice:
+    """Speaks for the run as a whole. Tools hold on to it, so it must not lead back to the agents."""
+
+    outbox: Outbox
+    name: str
+    tags: dict[str, Any]
+
+    def send(self, type: str, **data: Any) -> None:
+        self.outbox.put(StreamEvent(type, self.name, data={**self.tags, **data}))
+
+    def send_delta(self, delta: Any) -> None:
+        self.send(EventType.STATE_DELTA, delta=delta)
+
+    def send_custom(self, name: str, value: Any) -> None:
+        self.send(EventType.CUSTOM, name=name, value=value)
+
+
 class Capture:
     """Runs `turn` and hands its events to `deliver`, in batches, on the event loop that made it.
 
@@ -44,11 +63,10 @@ class Capture:
     def __init__(self, factory: Factory, turn: Turn, policy: Policy, deliver: Deliver, name: str = "default") -> None:
         install()
         self._factory = factory
-        self._name = name
         self._scope = scope = Scope(turn, policy, deliver)
-        self.state = State(turn.state, policy.limits, lambda delta: self._send(EventType.STATE_DELTA, delta=delta))
+        self._voice = _Voice(scope.outbox, name, {"stream_group": scope.new_id("group"), "inline_chat_owner": True})
+        self.state = State(turn.state, policy.limits, self._voice.send_delta)
         self.flush = scope.outbox.flush
-        self._tags = {"stream_group": scope.new_id("group"), "inline_chat_owner": True}
         self._entry: Invocation | None = None
         self._task: asyncio.Task[Outcome] | None = None
         self._over: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -59,7 +77,7 @@ class Capture:
         scope, turn = self._scope, self._scope.turn
         widen_thread_pool()
         attributes = {"gen_ai.conversation.id": turn.thread_id, "kaboo_agui.run_id": turn.run_id}
-        span = _tracer.start_span(f"kaboo_agui.run {self._name}", attributes=attributes)
+        span = _tracer.start_span(f"kaboo_agui.run {self._voice.name}", attributes=attributes)
         if trace_id := span.get_span_context().trace_id:
             scope.trace_id = trace.format_trace_id(trace_id)
         seconds = scope.policy.limits.run_seconds
@@ -116,21 +134,18 @@ class Capture:
         if not self._over.done():
             self._over.set_result(None)
 
-    def _send(self, type: str, **data: Any) -> None:
-        self._scope.outbox.put(StreamEvent(type, self._name, data={**self._tags, **data}))
-
     def _begin(self) -> None:
         scope, turn = self._scope, self._scope.turn
-        self._send(EventType.SESSION_START, session_id=turn.thread_id, unique_ids=True)
+        self._voice.send(EventType.SESSION_START, session_id=turn.thread_id, unique_ids=True)
         # A large state is not copied: it is delivered before any agent can change it.
-        self._send(EventType.STATE_SNAPSHOT, snapshot=turn.state or {})
+        self._voice.send(EventType.STATE_SNAPSHOT, snapshot=turn.state or {})
         self.flush()
         if (memory := turn.memory) is None:
             return
         if turn.messages:
             memory.histories[UNHEARD] = memory.histories.get(UNHEARD, []) + turn.messages
         if memory.pause:
-            self._tags["stream_group"] = memory.pause["start"]["stream_group"]
+            self._voice.tags["stream_group"] = memory.pause["start"]["stream_group"]
             pauses.reopen(scope, memory.pause)
             if not pauses.needs_agents(memory.pause, has_new_message=bool(turn.messages)):
                 pauses.end_calls(scope, memory.pause)
@@ -148,7 +163,7 @@ class Capture:
             executor = await build(self._factory)
         except (Exception, SystemExit) as error:
             return Outcome("error", failure=scope.failure(error, "factory"))
-        self._name = name_of(executor)
+        self._voice.name = name_of(executor)
         if pause:
             # With a new message waiting, the old turn must end without another question.
             scope.can_ask = turn.can_ask and not has_prompt
@@ -159,11 +174,7 @@ class Capture:
         return await self._invoke(executor, None)
 
     def _context(self, span: trace.Span) -> otel.Context:
-        turn = self._scope.turn
-
-        def emit(name: str, value: Any) -> None:
-            self._send(EventType.CUSTOM, name=name, value=value)
-
+        turn, emit = self._scope.turn, self._voice.send_custom
         run = RunContext(
             turn.thread_id, turn.run_id, turn.caller, turn.forwarded_props, turn.references, self.state, emit
         )
@@ -171,8 +182,8 @@ class Capture:
 
     async def _invoke(self, executor: Executor, pause: Record | None) -> Outcome:
         scope, turn = self._scope, self._scope.turn
-        start = {**self._tags, "task": task_of(turn.messages or turn.prompt)}
-        entry = self._entry = Invocation(scope, executor, self._name, pause["start"] if pause else start)
+        start = {**self._voice.tags, "task": task_of(turn.messages or turn.prompt)}
+        entry = self._entry = Invocation(scope, executor, self._voice.name, pause["start"] if pause else start)
         entry.slot, scope.starting = ENTRY, (entry, pause)
         try:
             # Called as a user would call it, so that a subclass's own version runs too.
@@ -209,13 +220,13 @@ class Capture:
         if outcome.failure:
             scope.stopped = True
             self._cancel_agents()
-            self._send(EventType.ERROR, text=outcome.failure.message, code=outcome.failure.code)
+            self._voice.send(EventType.ERROR, text=outcome.failure.message, code=outcome.failure.code)
         elif entry and entry.completion and outcome.status == "completed":
             type, data = entry.completion
             if type is EventType.MULTIAGENT_COMPLETE:
-                self._send(EventType.TOKEN, text=data["text"])
-            self._send(type, **data, usage=usage, trace_id=scope.trace_id)
-        self._send(
+                self._voice.send(EventType.TOKEN, text=data["text"])
+            self._voice.send(type, **data, usage=usage, trace_id=scope.trace_id)
+        self._voice.send(
             EventType.SESSION_END,
             session_id=scope.turn.thread_id,
             status=outcome.status,

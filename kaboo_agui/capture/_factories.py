@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import inspect
 from typing import Any
 
@@ -12,12 +11,13 @@ from strands.middleware import InvokeModelContext, InvokeModelStage
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
 
+from ._pool import briefly_in_thread
 from ._turn import Executor, Factory
 
 
 async def build(factory: Factory) -> Executor:
     # A factory may block, as an MCP client does while it connects.
-    built = factory() if inspect.iscoroutinefunction(factory) else await asyncio.to_thread(factory)
+    built = factory() if inspect.iscoroutinefunction(factory) else await briefly_in_thread(factory)
     executor = await built if inspect.isawaitable(built) else built
     if not isinstance(executor, Executor):
         raise TypeError(f"the factory must return an Agent, Swarm or Graph, not {type(executor).__name__}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -25,8 +26,22 @@ def prepare(invocation: Invocation, context: InvokeModelContext) -> InvokeModelC
     return context.replace(
         model=twin,
         tool_specs=context.tool_specs + _frontend_specs(invocation),
-        messages=_with_context(context.messages, scope.turn.context if invocation.hears_user else ""),
+        messages=_Messages(_with_context(context.messages, scope.turn.context if invocation.hears_user else "")),
     )
+
+
+class _Messages(list[Any]):
+    """Strands copies the history once more on its way to the model. This makes the same copy in less time."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> list[Any]:
+        return [_copy(message) for message in self]
+
+
+def _copy(value: Any) -> Any:
+    kind = type(value)
+    if kind is dict:
+        return {key: item if type(item) is str else _copy(item) for key, item in value.items()}
+    return [_copy(item) for item in value] if kind is list else deepcopy(value)
 
 
 def _twin_class(kind: type) -> type:

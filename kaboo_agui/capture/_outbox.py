@@ -6,6 +6,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from threading import get_ident
 from time import monotonic
 from typing import Any
@@ -86,14 +87,15 @@ class Outbox:
 class Block:
     """The deltas of one text, reasoning or argument block, merged while they wait."""
 
-    __slots__ = ("_data", "_key", "_last", "_name", "_outbox", "_taken", "due", "parts", "type", "waiting")
+    __slots__ = ("_data", "_key", "_last", "_name", "_outbox", "_taken", "due", "parts", "type")
 
     def __init__(self, outbox: Outbox, type: str, name: str, data: dict[str, Any], key: str) -> None:
         self._outbox, self.type, self._name, self._data, self._key = outbox, type, name, data, key
         self.parts: list[str] = []
-        self.waiting = False
+        self.due = 0.0
+        """When the parts that wait must be sent, or 0 if none do."""
         self._taken = 0
-        self._last = self.due = 0.0
+        self._last = 0.0
 
     def add(self, text: str) -> bool:
         """Returns True if it was sent now: the caller then yields, so that it is written before anything can block."""
@@ -101,29 +103,34 @@ class Block:
         return self.added()
 
     def added(self) -> bool:
-        """The rest of `add`. It has nothing to do while the block is `waiting` and not yet `due`."""
-        if self.waiting:
+        """The rest of `add`. It has nothing to do before the block is `due`."""
+        if due := self.due:
             # The clock is read here too, as no timer fires while a model blocks the loop.
-            if monotonic() < self.due:
+            if monotonic() < due:
                 return False
             self._outbox.hurry()
             return True
         now = monotonic()
         is_slow = now - self._last >= HOLD_SECONDS
-        self.waiting, self._last, self.due = True, now, now + HOLD_SECONDS
+        self._last, self.due = now, now + HOLD_SECONDS
         if is_slow:  # Nothing would join it in time.
             self._outbox.hurry(self)
         else:
             self._outbox.hold(self)
         return is_slow
 
+    async def let_write(self) -> None:
+        """A busy loop is slow to come back. That is not the model's pace: what has piled up meanwhile is merged."""
+        await asyncio.sleep(0)
+        self._last = monotonic()
+
     def take(self) -> StreamEvent | None:
         # Cleared first: a delta that another thread adds meanwhile is either taken here or queues the block again.
-        self.waiting = False
+        self.due = 0.0
         start, self._taken = self._taken, len(self.parts)
         if start == self._taken:
             return None
         if self._taken - start > 1:
             self._last = monotonic()
         text = "".join(self.parts[start : self._taken])
-        return StreamEvent(self.type, self._name, data={**self._data, self._key: text})
+        return StreamEvent(self.type, self._name, datetime.now(UTC), {**self._data, self._key: text})

@@ -17,17 +17,29 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from .._lending import Lender, locked
+
 _IDLE_SECONDS = 30
 
 _Inbox = SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]
-_widened: weakref.WeakSet[asyncio.AbstractEventLoop] = weakref.WeakSet()
+_pools: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _Elastic] = weakref.WeakKeyDictionary()
+_lender = Lender()
 
 
-def widen_thread_pool() -> None:
+def widen_thread_pool() -> ThreadPoolExecutor:
     loop = asyncio.get_running_loop()
-    if loop not in _widened:
-        _widened.add(loop)
-        loop.set_default_executor(_Elastic())
+    if (pool := _pools.get(loop)) is None:
+        pool = _pools[loop] = _Elastic()
+        loop.set_default_executor(pool)
+    return pool
+
+
+async def briefly_in_thread(work: Callable[[], Any]) -> Any:
+    """`asyncio.to_thread`, for work that is mostly short but may block."""
+    busy, future = locked(), widen_thread_pool().submit(work)
+    future.add_done_callback(lambda _: busy.release())
+    _lender.wait_for(busy)
+    return future.result() if future.done() else await asyncio.wrap_future(future)
 
 
 class _Elastic(ThreadPoolExecutor):

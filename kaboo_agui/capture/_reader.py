@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
+import weakref
+from collections.abc import Awaitable
 from typing import TYPE_CHECKING, Any
 
 from .._json import dumps
@@ -17,10 +20,11 @@ _TEXT_INPUT = re.compile(r'\s*\{\s*"input"\s*:\s*"')
 
 
 class Reader:
-    """Its methods return True when something was sent, and the caller should let the loop write it."""
+    """Its methods return True when something was sent, and the caller should await `let_write`."""
 
     def __init__(self, invocation: Invocation) -> None:
-        self._invocation = invocation
+        # A cycle would keep the agent and its history until the next collection.
+        self._invocation: Invocation = weakref.proxy(invocation)
         self.block: Block | None = None
         self.unfiltered: list[str] = []
         """On the plain path, the text as the model wrote it."""
@@ -34,6 +38,9 @@ class Reader:
 
     def unfinished_text(self) -> str:
         return "".join(part for block in self._texts for part in block.parts)
+
+    def let_write(self) -> Awaitable[None]:
+        return self.block.let_write() if self.block else asyncio.sleep(0)
 
     def read_chunk(self, chunk: dict[str, Any]) -> bool:
         if "contentBlockDelta" in chunk:
@@ -106,7 +113,7 @@ class Reader:
 
     def _end_block(self) -> bool:
         block, self.block = self.block, None
-        if block and block.waiting:
+        if block and block.due:
             self._invocation.scope.outbox.hurry()
             return True
         return False

@@ -7,7 +7,7 @@ itself, and gives Strands one merged chunk per block. An agent that someone list
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, Callable
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable
 from contextlib import aclosing
 from contextvars import copy_context
 from time import monotonic
@@ -16,13 +16,13 @@ from typing import Any
 from strands.models import Model
 from strands.models._provider_name import _model_key
 
+from ._chunks import Kind, Merged
 from ._invocation import Invocation
+from ._outbox import Block
 from ._reader import Reader
 from ._usage import counted
 
 Chunks = AsyncIterable[Any]
-
-_INNER_KEYS = {"toolUse": "input", "reasoningContent": "text"}
 
 
 async def tap(invocation: Invocation, model: Model, *args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
@@ -60,14 +60,15 @@ async def _plain(chunks: Chunks, reader: Reader) -> AsyncGenerator[Any, None]:
 
 async def _merged(chunks: Chunks, reader: Reader, is_cancelled: Callable[[], bool]) -> AsyncGenerator[Any, None]:
     """The model is read in a task of its own. Here, each wait for a token would resume all the generators above."""
-    queue: asyncio.Queue[Any] = asyncio.Queue()
-    before = copy_context()
+    merged, before = Merged(), copy_context()
     context = before.copy()
-    task = asyncio.create_task(_merge(chunks, reader, is_cancelled, queue.put_nowait), context=context)
-    task.add_done_callback(queue.put_nowait)
+    task = asyncio.create_task(_read(chunks, reader, is_cancelled, merged), context=context)
     try:
-        while (chunk := await queue.get()) is not task:
-            yield chunk
+        while not task.done():
+            await merged.is_wanted.wait()
+            merged.is_wanted.clear()
+            while merged.ready:
+                yield merged.ready.popleft()
     finally:
         if task.cancel():
             await asyncio.wait([task])
@@ -79,65 +80,52 @@ async def _merged(chunks: Chunks, reader: Reader, is_cancelled: Callable[[], boo
         raise error
 
 
-async def _merge(
-    chunks: Chunks, reader: Reader, is_cancelled: Callable[[], bool], give: Callable[[Any], None]
+async def _read(
+    source: Chunks, reader: Reader, is_cancelled: Callable[[], bool], merged: Merged
 ) -> BaseException | None:
-    """Returns what the model raised, as SystemExit in a task would end the loop. The first half runs per token."""
-    held: list[str] = []
-    outer = inner = ""
-    block = None
-    begun = False
+    """Returns what the model raised, as SystemExit in a task would end the loop."""
     try:
-        async for chunk in chunks:
-            if outer and (body := chunk.get("contentBlockDelta")):
-                delta = body["delta"]
-                text = delta.get(outer) if len(delta) == 1 else None
-                if inner and text:
-                    text = text.get(inner) if len(text) == 1 else None
-                if text:
-                    held.append(text)
-                    if block:
-                        block.parts.append(text)
-                        if block.waiting and monotonic() < block.due:
-                            continue
-                    if not is_cancelled():
-                        if block.added() if block else reader.read_chunk(chunk):
-                            await asyncio.sleep(0)
-                        continue
-            if held:
-                give(_chunk(outer, inner, "".join(held)))
-            if is_cancelled():
-                give(chunk)  # Strands notices a cancellation only when it gets a chunk.
-                return None
-            outer, inner, text = _fragment(chunk)
-            was_sent = reader.read_chunk(chunk)
-            outer, block = outer if text else "", reader.open_block(outer)
-            # Strands times the first byte, so that one is never held.
-            held = [text] if text and begun else []
-            if not held:
-                begun = begun or "contentBlockStart" in chunk or "contentBlockDelta" in chunk
-                give(chunk)
-            if was_sent:
-                await asyncio.sleep(0)
-        if held:
-            give(_chunk(outer, inner, "".join(held)))
+        try:
+            chunks = aiter(source)
+            chunk = await anext(chunks, None)
+            while chunk is not None and not is_cancelled():
+                kind = merged.add(chunk)
+                if reader.read_chunk(chunk):
+                    await reader.let_write()
+                if kind and (block := reader.open_block(kind.outer)):
+                    start = len(block.parts)
+                    chunk = await _read_block(chunks, block, kind, is_cancelled)
+                    merged.texts += block.parts[start:]
+                else:
+                    chunk = await anext(chunks, None)
+            merged.end_block()
+            if chunk is not None:
+                merged.ready.append(chunk)  # Strands notices a cancellation only when it gets a chunk.
+        finally:
+            await _close(source)
     except (Exception, SystemExit) as error:
         return error
     finally:
-        await _close(chunks)
+        merged.is_wanted.set()
     return None
 
 
-def _chunk(outer: str, inner: str, text: str) -> dict[str, Any]:
-    return {"contentBlockDelta": {"delta": {outer: {inner: text} if inner else text}}}
-
-
-def _fragment(chunk: dict[str, Any]) -> tuple[str, str, str]:
-    """The keys and text of a delta that holds nothing else, such as a signature or a call's name."""
-    if "contentBlockDelta" in chunk and len(delta := chunk["contentBlockDelta"]["delta"]) == 1:
-        [(outer, value)] = delta.items()
-        if outer == "text":
-            return outer, "", value
-        if (inner := _INNER_KEYS.get(outer)) and value.keys() == {inner}:
-            return outer, inner, value[inner]
-    return "", "", ""
+async def _read_block(chunks: AsyncIterator[Any], block: Block, kind: Kind, is_cancelled: Callable[[], bool]) -> Any:
+    """Returns the first chunk that is not more of the block. This is all that runs for most tokens."""
+    (outer, inner), parts = kind, block.parts
+    async for chunk in chunks:
+        try:
+            delta = chunk["contentBlockDelta"]["delta"]
+            text = delta[outer][inner] if inner else delta[outer]
+        except KeyError:
+            return chunk
+        if not text or len(delta) > 1 or (inner and len(delta[outer]) > 1):
+            return chunk
+        parts.append(text)
+        if monotonic() >= block.due:
+            if is_cancelled():
+                parts.pop()
+                return chunk
+            if block.added():
+                await block.let_write()
+    return None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Any
@@ -84,7 +83,7 @@ async def _run(invocation: Invocation, record: Record | None, stream: Stream, pr
                     result = event.get("result")
                     if not isinstance(result, AgentResult | MultiAgentResult) or invocation.busy_tools:
                         if _read(invocation, event):
-                            await asyncio.sleep(0)
+                            await invocation.reader.let_write()
                         if invocation.listened:
                             yield event
                     elif result.interrupts:

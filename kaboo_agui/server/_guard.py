@@ -18,6 +18,7 @@ from ..runs import check_id
 from ._body import CALLER
 from ._errors import error_response
 from ._options import Options
+from ._streams import DIRECT_SEND
 
 _LOOPBACK = r"https?://(([a-z0-9-]+\.)*localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?"
 
@@ -40,7 +41,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
-        headers = Headers(scope=scope)
+        scope[DIRECT_SEND], headers = send, Headers(scope=scope)
         host, origin = headers.get("host", "").lower(), headers.get("origin")
         if self._hosts is not None and _name(host) not in self._hosts:
             refusal = error_response(400, f"The Host header {host!r:.100} does not name this server.", "unknown_host")

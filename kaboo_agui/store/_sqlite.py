@@ -2,36 +2,34 @@
 
 from __future__ import annotations
 
-import asyncio
 import secrets
 import sqlite3
-import threading
 import time
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any
 
 from ._database import Database, Row, Sql, StoreError, StoreUnavailable, T, check_version, create_schema
+from ._worker import Work, Worker
 
 _BUSY_SECONDS = 10
-_BATCH = 64
-
-_Job = tuple[Callable[[Sql], Any] | None, "asyncio.Future[Any] | None"]
 
 
 class SQLite(Database):
     def __init__(self, path: Path | None) -> None:
         self.process = secrets.randbits(62)
         self.path, self.is_in_memory = path, path is None
-        self._writer = _Worker(_Connection(path, self.process), "BEGIN IMMEDIATE")
+        self._writer = self._worker(_Connection(path, self.process, "BEGIN IMMEDIATE"))
         # A long replay must not keep new runs waiting. In memory there is only the one connection.
-        self._reader = _Worker(_Connection(path, None), "BEGIN") if path else self._writer
+        self._reader = self._worker(_Connection(path, None, "BEGIN")) if path else self._writer
         self._is_ready = False
-        for worker in (self._writer, self._reader):
-            weakref.finalize(self, worker.jobs.put, (None, None))
+
+    def _worker(self, connection: _Connection) -> Worker:
+        worker = Worker(connection.transact, connection.close)
+        weakref.finalize(self, worker.end)
+        return worker
 
     async def write(self, work: Callable[[Sql], T]) -> T:
         result: T = await self._writer.submit(work)
@@ -51,66 +49,14 @@ class SQLite(Database):
             await self._writer.submit(None)
 
 
-class _Worker:
-    """One connection's thread. The jobs that wait together share a transaction, and so one sync of the disk."""
-
-    def __init__(self, connection: _Connection, begin: str) -> None:
-        self.jobs: SimpleQueue[_Job] = SimpleQueue()
-        self._connection = connection
-        self._begin = begin
-        self._thread = threading.Thread(target=self._serve, name="kaboo-agui-store", daemon=True)
-
-    def submit(self, work: Callable[[Sql], Any] | None) -> asyncio.Future[Any]:
-        """No work closes the connection."""
-        if self._thread.ident is None:
-            self._thread.start()
-        future = asyncio.get_running_loop().create_future()
-        self.jobs.put((work, future))
-        return future
-
-    def _serve(self) -> None:
-        while self._serve_batch():
-            pass
-
-    def _serve_batch(self) -> bool:
-        jobs = [self.jobs.get()]
-        while jobs[-1][0] and len(jobs) < _BATCH and not self.jobs.empty():
-            jobs.append(self.jobs.get())
-        results = self._run([work for work, _ in jobs if work])
-        if jobs[-1][0] is None:
-            self._connection.close()
-            results.append(None)
-        by_loop: dict[asyncio.AbstractEventLoop, list[Any]] = {}
-        for (_, future), result in zip(jobs, results, strict=True):
-            if future:
-                by_loop.setdefault(future.get_loop(), []).append((future, result))
-        for loop, answers in by_loop.items():
-            with suppress(RuntimeError):  # The loop has closed, so nobody waits.
-                loop.call_soon_threadsafe(_settle, answers)
-        return jobs[-1][1] is not None
-
-    def _run(self, works: list[Callable[[Sql], Any]]) -> list[Any]:
-        try:
-            return self._connection.transact(self._begin, works) if works else []
-        except Exception as error:
-            if len(works) == 1 or isinstance(error, StoreUnavailable):
-                return [error] * len(works)
-        return [result for work in works for result in self._run([work])]
-
-
-def _settle(answers: list[tuple[asyncio.Future[Any], Any]]) -> None:
-    for future, result in answers:
-        if not future.done():
-            (future.set_exception if isinstance(result, Exception) else future.set_result)(result)
-
-
 class _Connection:
     now = "((julianday('now') - 2440587.5) * 86400.0)"
     for_update = ""
 
-    def __init__(self, path: Path | None, process: int | None) -> None:
+    def __init__(self, path: Path | None, process: int | None, begin: str) -> None:
         self._path = path
         self._process = process
+        self._begin = begin
         self._db: sqlite3.Connection | None = None
         self._presence: sqlite3.Connection | None = None
 
@@ -118,11 +64,11 @@ class _Connection:
         assert self._db
         return self._db.execute(statement, parameters).fetchall()
 
-    def transact(self, begin: str, works: list[Callable[[Sql], Any]]) -> list[Any]:
+    def transact(self, works: Sequence[Work]) -> list[Any]:
         try:
             db = self._db or self._open()
             with db:
-                db.execute(begin)
+                db.execute(self._begin)
                 return [work(self) for work in works]
         except (sqlite3.Error, OSError) as error:
             kind = StoreUnavailable if _is_busy(error) else StoreError
