@@ -1,8 +1,8 @@
 """How many paced streams one process holds: python -m benchmarks.capacity OURS_PYTHON PEERS_PYTHON
 
-Each stream is the yardstick's solo agent at 50 tokens a second for 6 seconds. They start evenly over 3 seconds, so all
-are live together for 3. A count holds if the 95th percentile from model to client is within 100 ms, and so is the
-streams' pace: a saturated server also slows the scripted model, which would hide the delay.
+Each stream is the yardstick's solo agent on a model that writes 50 tokens a second for 6 seconds, however busy the
+server is. They start evenly over 3 seconds, so all are live together for 3. A count holds if every token arrives,
+and the 95th percentile from model to client is within 100 ms.
 """
 
 from __future__ import annotations
@@ -16,11 +16,10 @@ import time
 import uuid
 
 from .goals import PEERS
-from .yardstick.run import serving
+from .yardstick.run import listening
 
 PACE, TOKENS, RAMP_SECONDS = 0.02, 300, 3.0
 MAX_LAG_SECONDS = 0.1
-MAX_SLOWDOWN = 1.25
 STAMP = re.compile(rb"@([\d.]+);")
 
 
@@ -53,7 +52,7 @@ async def stream(port: int, delay: float, tokens: int = TOKENS) -> list[tuple[fl
 async def holds(port: int, count: int) -> bool:
     await stream(port, 0, 2)
     streams = await asyncio.gather(*(stream(port, RAMP_SECONDS * i / count) for i in range(count)))
-    lags, slowdowns = [], []
+    lags = []
     for arrivals in streams:
         if not any(b"RUN_FINISHED" in data for _, data in arrivals[-3:]):
             return False
@@ -61,13 +60,10 @@ async def holds(port: int, count: int) -> bool:
         for at, data in arrivals:
             for written in STAMP.findall(data):
                 arrived.setdefault(float(written), at)  # A final snapshot may repeat the text.
+        if len(arrived) != TOKENS:
+            return False
         lags += [at - written for written, at in arrived.items()]
-        slowdowns.append((max(arrived) - min(arrived)) / (PACE * (TOKENS - 1)))
-    return percentile(lags) <= MAX_LAG_SECONDS and percentile(slowdowns) <= MAX_SLOWDOWN
-
-
-def percentile(values: list[float]) -> float:
-    return sorted(values)[len(values) * 95 // 100]
+    return sorted(lags)[len(lags) * 95 // 100] <= MAX_LAG_SECONDS
 
 
 def capacity(name: str, python: str) -> int:
@@ -75,7 +71,7 @@ def capacity(name: str, python: str) -> int:
     good, bad = 0, None
     while bad is None or bad - good > max(good // 10, 5):
         count = (good + bad) // 2 if bad else good * 2 or 100
-        with serving(name, python, "live-chat") as (_, port):
+        with listening(python, "steady.py", name) as (_, port):
             good, bad = (count, bad) if asyncio.run(holds(port, count)) else (good, count)
     return good
 
