@@ -45,15 +45,24 @@ def plain(value: Any) -> Any:
 
 def same(one: Any, other: Any) -> bool:
     """Equal as JSON values: 1.0 is 1, as a browser sends it back, but true is not."""
-    if one != other:
-        return False
-    first, second = dumps(one), dumps(other)
-    return all(first.count(word) == second.count(word) for word in (b"true", b"false"))
+    return one == other and (dumps(one) == dumps(other) or _booleans_match(one, other))
+
+
+def _booleans_match(one: Any, other: Any) -> bool:
+    if isinstance(one, dict):
+        return all(_booleans_match(item, other[key]) for key, item in one.items())
+    if isinstance(one, list):
+        return all(map(_booleans_match, one, other))
+    return isinstance(one, bool) == isinstance(other, bool)
+
+
+def frame(chunk: Any) -> bytes:
+    """One server-sent event."""
+    return b"data: %b\n\n" % dumps(chunk)
 
 
 def sse(chunks: Iterable[Any]) -> bytes:
-    """One server-sent event for each chunk."""
-    return b"".join([b"data: %b\n\n" % dumps(chunk) for chunk in chunks])
+    return b"".join(map(frame, chunks))
 
 
 def scrub(value: Any) -> Any:

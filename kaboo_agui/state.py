@@ -12,7 +12,7 @@ import jsonpatch
 from jsonpointer import JsonPointer, JsonPointerException
 
 from ._json import check_depth, dumps, loads, plain, same
-from .limits import LimitExceeded, Limits
+from .limits import MAX_PAYLOAD_SIZE, LimitExceeded, Limits
 
 __all__ = ["State", "StateError"]
 
@@ -153,8 +153,10 @@ class State:
 
     def _check_size(self, before: int, change: list[Operation]) -> None:
         limit = self._limits.state_bytes
-        if self._size > max(limit, before) or (len(change) > 1 and len(dumps(change)) > Limits.state_bytes):
+        if self._size > max(limit, before):
             raise LimitExceeded(f"The shared state would pass the limit of {limit} bytes (Limits.state_bytes)")
+        if len(change) > 1 and len(dumps(change)) > MAX_PAYLOAD_SIZE:
+            raise LimitExceeded(f"The patch is over the limit of {MAX_PAYLOAD_SIZE} bytes for one event. Split it")
 
 
 def check_size(document: dict[str, Any], limits: Limits) -> None:

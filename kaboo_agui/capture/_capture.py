@@ -16,6 +16,7 @@ from ..events import EventType, StreamEvent
 from ..state import State
 from . import _history as history
 from . import _pauses as pauses
+from ._closing import close_pause
 from ._factories import build
 from ._failures import Failure
 from ._invocation import Invocation
@@ -60,7 +61,7 @@ class Capture:
     If the turn has state, `deliver` must be done with the snapshot when it returns.
     """
 
-    def __init__(self, factory: Factory, turn: Turn, policy: Policy, deliver: Deliver, name: str = "default") -> None:
+    def __init__(self, factory: Factory, turn: Turn, policy: Policy, deliver: Deliver, name: str) -> None:
         install()
         self._factory = factory
         self._scope = scope = Scope(turn, policy, deliver)
@@ -149,7 +150,7 @@ class Capture:
             pauses.reopen(scope, memory.pause)
             if not pauses.needs_agents(memory.pause, has_new_message=bool(turn.messages)):
                 pauses.end_calls(scope, memory.pause)
-                pauses.close_pause(memory)
+                close_pause(memory)
 
     async def _drive(self, span: trace.Span) -> Outcome:
         scope, turn = self._scope, self._scope.turn
@@ -214,7 +215,7 @@ class Capture:
             if memory.pause and outcome.status == "interrupted":
                 pauses.announce(scope, memory.pause)
             else:
-                pauses.close_pause(memory)
+                close_pause(memory)
             history.close_turn(memory.histories.get(UNHEARD, []), {})
         usage = total(scope.usage)
         if outcome.failure:

@@ -37,7 +37,7 @@ class Failure:
 
 
 def describe(error: BaseException, what: str, *, debug: bool) -> Failure:
-    """Log `error` under a fresh id, and name its cause plainly. `what` is the agent, the tool or the factory."""
+    """Name the cause plainly, and log the rest under a fresh id. `what` failed: the agent, the store and so on."""
     causes = [error]
     while len(causes) < 8 and (cause := causes[-1].__cause__):
         causes.append(cause)

@@ -37,13 +37,13 @@ class Call:
     ask: Ask | None = None
     refusal: str | None = None
     children: dict[str, Record | None] = field(default_factory=dict)
+    masks: dict[str, str] = field(default_factory=dict)
 
     tool: AgentTool | None = None
     started: bool = False
     sealed: bool = False
     """A gated function has been entered, so it must never be paused and entered again."""
     paused: bool = False
-    failure: Failure | None = None
     echo: str | None = None
     earlier: dict[str, Record | None] = field(default_factory=dict)
     """The children of the attempt before the pause that this attempt has not yet come to."""
@@ -58,9 +58,13 @@ class Call:
         # The request that brings a browser tool's answer need not list that tool again.
         return self.ask["kind"] == "frontend" if self.ask else self.invocation.is_frontend_tool(self.name)
 
+    def runs(self, executor: object) -> bool:
+        """Whether its tool is that agent's `as_tool()`."""
+        return getattr(self.tool, "agent", None) is executor
+
     def enter(self, tool: AgentTool | None) -> None:
         """Begin an attempt at the tool's function."""
-        self.tool, self.paused, self.failure = tool, False, None
+        self.tool, self.paused = tool, False
         self.earlier, self.children = {**self.earlier, **self.children}, {}
         self.begun.clear()
         self.expected = Counter(key.split(":", 2)[2] for key in self.earlier)
@@ -91,6 +95,7 @@ class Call:
             ask=self.ask,
             refusal=self.refusal,
             children={**self.earlier, **self.children},
+            masks=self.masks,
         )
 
 

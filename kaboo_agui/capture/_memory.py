@@ -9,7 +9,7 @@ from strands import Agent
 from . import _history as history
 from ._invocation import Invocation
 from ._snapshots import has_session, load_agent, save_agent
-from ._turn import ENTRY, LEFT_OPEN, UNHEARD, Turn
+from ._turn import ENTRY, LEFT_OPEN, UNHEARD, Memory, Message, Turn
 
 # A context manager's archive is kept like a history, so that a turn stores only the entries that it added.
 _ARCHIVE = "#archive"
@@ -74,20 +74,28 @@ def save_slot(invocation: Invocation, status: str) -> None:
             memory.snapshots[slot] = {LEFT_OPEN: invocation.results}
         return
     if isinstance(executor, Agent):
-        messages = memory.histories[slot] = executor.messages[:]
-        saved = memory.snapshots[slot] = save_agent(executor)
-        if "archive" in saved:
-            memory.histories[slot + _ARCHIVE] = saved.pop("archive")
-        text = invocation.reader.unfinished_text()
-        if invocation.heard and not invocation.has_messages and not history.has_results(invocation.heard[-1]):
-            messages.append(invocation.heard[-1])
+        messages, text = _save_agent(invocation, executor, memory, slot), invocation.reader.unfinished_text()
     else:
-        messages = memory.histories.setdefault(slot, [])
-        text = invocation.answer
-        if scope.redacted_prompt and messages:
-            messages[-1] = history.said("user", scope.redacted_prompt)
+        messages, text = _save_team(invocation, memory, slot), invocation.answer
     if invocation.failure and invocation.failure.code == "MODEL_REJECTED" and invocation.heard and messages:
         # An attachment that the provider cannot read would fail every later turn too.
         messages[-1] = history.without_media(messages[-1], "(the model could not read it)")
     if status != "interrupted" and (status != "completed" or not isinstance(executor, Agent)):
         history.close_turn(messages, invocation.results, text)
+
+
+def _save_agent(invocation: Invocation, agent: Agent, memory: Memory, slot: str) -> list[Message]:
+    messages = memory.histories[slot] = agent.messages[:]
+    saved = memory.snapshots[slot] = save_agent(agent)
+    if "archive" in saved:
+        memory.histories[slot + _ARCHIVE] = saved.pop("archive")
+    if invocation.heard and not invocation.has_messages and not history.has_results(invocation.heard[-1]):
+        messages.append(invocation.heard[-1])
+    return messages
+
+
+def _save_team(invocation: Invocation, memory: Memory, slot: str) -> list[Message]:
+    messages = memory.histories.setdefault(slot, [])
+    if messages and (redacted := invocation.scope.redacted_prompt):
+        messages[-1] = history.said("user", redacted)
+    return messages

@@ -74,7 +74,7 @@ def _wrap(original: Callable[..., Any]) -> Callable[..., Any]:
 async def _place_and_watch(
     at: Any, executor: Executor, stream: Any, prompt: Any, is_read: bool, output_model: Any
 ) -> AsyncGenerator[Any, None]:
-    invocation, record = place(at, executor, prompt)
+    invocation, record = await place(at, executor, prompt)
     async with aclosing(_watch(invocation, record, stream, prompt, is_read, output_model)) as events:
         async for event in events:
             yield event

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 from hashlib import blake2b
+from time import monotonic
 from typing import Any
 
 from strands import Agent
@@ -18,6 +20,12 @@ from ._scope import Scope
 from ._turn import Executor
 
 _TASK_LENGTH = 4000
+# Among parallel agents, a new one may come before one that was paused. It waits this long for that one to turn up.
+_OVERTAKE_SECONDS = 2
+
+
+class AnotherPrompt(RuntimeError):
+    """A function that started again has an agent with a new prompt, and has not yet come to one that it had."""
 
 
 def name_of(executor: Executor) -> str:
@@ -32,8 +40,19 @@ def task_of(prompt: Any) -> str:
     return prompt[:_TASK_LENGTH] if isinstance(prompt, str) else ""
 
 
-def place(at: Scope | Invocation | Call, executor: Executor, prompt: Any) -> tuple[Invocation, Record | None]:
+async def place(at: Scope | Invocation | Call, executor: Executor, prompt: Any) -> tuple[Invocation, Record | None]:
     """The new invocation, and its record from before a pause."""
+    deadline = monotonic() + _OVERTAKE_SECONDS
+    while True:
+        try:
+            return _place(at, executor, prompt)
+        except AnotherPrompt:
+            if monotonic() > deadline:
+                raise
+        await asyncio.sleep(0.01)
+
+
+def _place(at: Scope | Invocation | Call, executor: Executor, prompt: Any) -> tuple[Invocation, Record | None]:
     call = at if isinstance(at, Call) else None
     parent = call.invocation if call else at if isinstance(at, Invocation) else None
     scope = parent.scope if parent else at
@@ -52,7 +71,9 @@ def place(at: Scope | Invocation | Call, executor: Executor, prompt: Any) -> tup
     invocation = Invocation(scope, executor, name, start, parent)
     if invocation.depth > (most := scope.policy.limits.delegation_depth):
         raise LimitExceeded(f"Agents are nested deeper than the limit of {most} (Limits.delegation_depth)")
-    is_as_tool = call is not None and call.delegate and getattr(call.tool, "agent", None) is executor
+    is_as_tool = call is not None and call.delegate and call.runs(executor)
+    if call and is_as_tool:  # Agents' names may repeat, but one agent's tools have a name each.
+        invocation.path = f"{call.invocation.path}/{call.name}"
     if not is_as_tool or (call and call.started_card):
         start["own_call"] = _call_name(parent, name)
     record = None
@@ -95,7 +116,7 @@ def _join_call(invocation: Invocation, call: Call, fingerprint: str) -> Record |
             if call.paused:
                 raise Paused
             if call.begun[name] < call.expected[name]:
-                raise RuntimeError(
+                raise AnotherPrompt(
                     f"After the pause, {call.name!r} gave the agent {name!r} another prompt, so the answer was not "
                     "used. A function that waits on an agent starts again from its top, and must ask the same again."
                 )

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, Literal, NotRequired, TypedDict
 
+MOVED_ON = "Skipped: the user moved on without answering."
+
 
 class Answer(TypedDict, total=False):
     refusal: str
-    """Why not, as the model and the person read it. It starts with Declined, Skipped or Expired."""
+    """Why not, as the model and the person read it. It starts with Declined, Skipped, Expired or No result."""
     dismissed: bool
     """Nobody decided anything, so the agents need not go on."""
     payload: Any
@@ -41,6 +43,8 @@ class CallRecord(TypedDict):
     refusal: str | None
     children: dict[str, Record | None]
     """The agents that the call's function began, paused or finished. None stands for one that was cancelled."""
+    masks: NotRequired[dict[str, str]]
+    """The text of each exception that those agents raised, with what a client may see in its place."""
 
 
 class Record(TypedDict):
@@ -72,6 +76,15 @@ def waiting(record: Record) -> Iterator[Record]:
 
 def own_asks(record: Record) -> list[Ask]:
     return [ask for ask in (*(call["ask"] for call in record["calls"]), *record["interrupts"].values()) if ask]
+
+
+def answer_of(record: Record, call: CallRecord) -> Any:
+    return next((ask["answer"] for ask in own_asks(record) if ask["call"] == call["id"] and "answer" in ask), {})
+
+
+def goes_into_history(ask: Ask, record: Record, pause: Record) -> bool:
+    """The entry's browser tools need no resume: their answers are plain tool results."""
+    return record is pause and ask["kind"] == "frontend"
 
 
 def open_asks(record: Record | None) -> list[Ask]:

@@ -3,30 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import aclosing
-from typing import Any, Self
+from typing import Any
 
 from ..events import StreamEvent
 from ._capture import Capture
 from ._patch import current_scope
 from ._placement import name_of
-from ._turn import Executor, Factory, Outcome, Policy, Turn, listed
+from ._turn import Executor, Outcome, Policy, Turn, listed
 
 
 class EventStream:
     """Iterate it for the events; `outcome` is set after the last. Closing it early stops the run."""
 
-    def __init__(self, factory: Factory, turn: Turn, policy: Policy, name: str = "default") -> None:
-        self._batches: asyncio.Queue[list[StreamEvent] | None] = asyncio.Queue()
-        self.capture = Capture(factory, turn, policy, self._deliver, name)
-        self.outcome: Outcome | None = None
-
-    def _deliver(self, events: list[StreamEvent]) -> None:
-        self._batches.put_nowait(events)
-
-    @classmethod
-    def of(cls, agent: Executor, prompt: Any, *, approve: Sequence[str] = (), debug: bool = False) -> Self:
+    def __init__(self, agent: Executor, prompt: Any, *, approve: Sequence[str] = (), debug: bool = False) -> None:
         """A run of the user's own object, which keeps its own history."""
         if not isinstance(agent, Executor):
             raise TypeError(f"expected an Agent, Swarm or Graph, not {type(agent).__name__}")
@@ -36,18 +27,26 @@ class EventStream:
 
         # Inside a served run, this must not be a way around its approvals.
         outer = current_scope()
-        patterns = (*listed("approve", approve), *(outer.policy.approve if outer else ()))
-        return cls(factory, Turn(memory=None, prompt=prompt), Policy(patterns, debug=debug), name_of(agent))
+        policy = Policy((*listed("approve", approve), *(outer.policy.approve if outer else ())), debug=debug)
+        self._batches: asyncio.Queue[list[StreamEvent] | None] = asyncio.Queue()
+        self._capture = Capture(factory, Turn(memory=None, prompt=prompt), policy, self._deliver, name_of(agent))
+        self.outcome: Outcome | None = None
+
+    def _deliver(self, events: list[StreamEvent]) -> None:
+        self._batches.put_nowait(events)
+
+    def _unpack(self, batch: list[StreamEvent]) -> Iterable[StreamEvent]:
+        return batch
 
     async def __aiter__(self) -> AsyncGenerator[StreamEvent, None]:
-        task = asyncio.create_task(self.capture.run())
+        task = asyncio.create_task(self._capture.run())
         task.add_done_callback(lambda _: self._batches.put_nowait(None))
         try:
             while batch := await self._batches.get():
-                for event in batch:
+                for event in self._unpack(batch):
                     yield event
         finally:
-            self.capture.stop()
+            self._capture.stop()
             self.outcome = await asyncio.shield(task)
 
 
@@ -59,6 +58,6 @@ async def stream_events(
     A failure is an ERROR event, whose text holds the exception's only with `debug`. Nobody can be asked, so a tool
     that matches `approve`, or any other pause, is refused. Closing the iterator stops the run.
     """
-    async with aclosing(EventStream.of(agent, prompt, approve=approve, debug=debug).__aiter__()) as events:
+    async with aclosing(EventStream(agent, prompt, approve=approve, debug=debug).__aiter__()) as events:
         async for event in events:
             yield event

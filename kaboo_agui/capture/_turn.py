@@ -81,7 +81,7 @@ class Turn:
     """The browser's tools, by name."""
     can_ask: bool = False
     grants: Collection[str] = ()
-    """Tools that the caller has allowed for good."""
+    """Tools that the caller has allowed for this thread, or always."""
 
 
 @dataclass

@@ -120,10 +120,10 @@ def _begin(invocation: Invocation, record: Record | None, prompt: Any) -> Any:
         invocation.emit(EventType.AGENT_START)
         team = parent.executor if parent and invocation.is_node else None
         resets_nodes = isinstance(team, Swarm) or (isinstance(team, Graph) and team.reset_on_revisit)
-        tool = invocation.call.tool if invocation.call else None
-        if getattr(tool, "agent", None) is executor and getattr(tool, "_preserve_context", False):
+        tool = call.tool if (call := invocation.call) and call.runs(executor) else None
+        if getattr(tool, "_preserve_context", False):
             invocation.slot = invocation.path
-        elif resets_nodes or getattr(tool, "agent", None) is executor:
+        elif resets_nodes or tool:
             invocation.scope.claims.redo_reset(executor)
         if not record and not results.is_resume(prompt):
             snapshots.drop_interrupts(executor)
@@ -180,7 +180,7 @@ def _end(invocation: Invocation, status: str, failure: Failure | None = None) ->
     if failure:
         invocation.emit(EventType.ERROR, text=failure.message, code=failure.code)
         if invocation.call:
-            invocation.call.failure = failure
+            invocation.call.masks[str(failure.exception or "")] = failure.message
         elif invocation.parent and invocation.is_node:
             invocation.parent.failure = failure
     invocation.emit(EventType.STREAM_GROUP_END, status=status)

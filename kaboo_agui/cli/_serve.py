@@ -115,7 +115,7 @@ def _start_logging() -> None:
 
 
 def _apply(settings: Settings, options: Options) -> None:
-    """Add the command line's options to the app's own. They never take away a check that it has."""
+    """Add the command line's options to the app's own. Its auth, approvals and Host check stay on."""
     if auth := auth_from(os.environ):
         if options.auth:
             raise CommandError("The app has auth= and the environment sets up auth too; keep one of them")

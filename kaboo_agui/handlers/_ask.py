@@ -19,7 +19,7 @@ async def ask(
     Each callback is over before the next begins. If one raises, the run stops and `ask` raises, as it does the
     agent's own exception. Nobody can be asked, so a tool that matches `approve`, or any other pause, is refused.
     """
-    stream = EntryStream.of(agent, prompt, approve=approve)
+    stream = EntryStream(agent, prompt, approve=approve)
     dispatcher = Dispatcher(handlers or StreamHandlers())
     async with aclosing(aiter(stream)) as events:
         async for event in events:

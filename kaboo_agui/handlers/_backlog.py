@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 
 from ..capture import EventStream
 from ..events import EventType, StreamEvent
@@ -14,7 +16,7 @@ _NO_CALLBACK = (EventType.STATE_SNAPSHOT, EventType.STATE_DELTA, EventType.CUSTO
 class EntryStream(EventStream):
     """Only the entry's turn, with the deltas that wait joined.
 
-    The agents never wait for a reader. This keeps the backlog to the size of the turn, and lets the reader catch up.
+    The agents never wait for a reader. This lets a slow one catch up.
     """
 
     _waiting: list[StreamEvent]
@@ -26,14 +28,13 @@ class EntryStream(EventStream):
             if self._batches.empty():
                 self._waiting = [event]
                 self._batches.put_nowait(self._waiting)
-            elif joined := _joined(self._waiting[-1], event):
-                self._waiting[-1] = joined
             else:
                 self._waiting.append(event)
 
-
-def _joined(first: StreamEvent, second: StreamEvent) -> StreamEvent | None:
-    key = _DELTA_KEYS.get(first.type)
-    if key is None or first.type != second.type or first.data.get("tool_use_id") != second.data.get("tool_use_id"):
-        return None
-    return replace(first, data={**first.data, key: first.data[key] + second.data[key]})
+    def _unpack(self, batch: list[StreamEvent]) -> Iterator[StreamEvent]:
+        for (type, _), group in groupby(batch, lambda event: (event.type, event.data.get("tool_use_id"))):
+            events = list(group)
+            if key := _DELTA_KEYS.get(type):
+                yield replace(events[0], data={**events[0].data, key: "".join(event.data[key] for event in events)})
+            else:
+                yield from events

@@ -1,7 +1,7 @@
 """A thread's life: admit a request, run it, fan out, pause, stop and replay."""
 
 from ._feed import Feed
-from ._frames import read_frames, store_failure, too_slow
+from ._frames import read_frames, store_failure
 from ._messages import to_history, unstored_turn
 from ._request import InvalidInput, RunRequest, check_id, read_request
 from ._service import Runs
@@ -19,6 +19,5 @@ __all__ = [
     "read_request",
     "store_failure",
     "to_history",
-    "too_slow",
     "unstored_turn",
 ]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 
 class Feed:
-    def __init__(self, max_bytes: int, last_words: bytes = b"") -> None:
+    def __init__(self, max_bytes: int, last_words: Callable[[], bytes]) -> None:
         """A listener that falls `max_bytes` behind loses what waits, and gets `last_words` in its place."""
         self._max_bytes = max_bytes
         self._last_words = last_words
@@ -24,7 +24,7 @@ class Feed:
             return
         if self._size > self._max_bytes:
             self.leave()
-            self._parts = [self._last_words]
+            self._parts = [self._last_words()]
         else:
             self._parts.append(data)
             self._size += len(data) if counts else 0

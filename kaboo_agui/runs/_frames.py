@@ -7,14 +7,17 @@ from typing import Any
 from .._json import loads, sse
 from .._time import milliseconds
 from ..capture import Failure, describe
-from ..limits import Limits
-from ..store import StoreUnavailable
+from ..store import Entry, StoreUnavailable
 
 Chunk = dict[str, Any]
 
 
 def read_frames(frames: bytes) -> list[Chunk]:
     return [loads(frame[6:]) for frame in frames.split(b"\n\n") if frame]
+
+
+def read_entries(entries: list[Entry]) -> list[Chunk]:
+    return [chunk for entry in entries for chunk in read_frames(entry.body)]
 
 
 def run_error(message: str, code: str) -> bytes:
@@ -28,9 +31,3 @@ def state_snapshot(document: object) -> bytes:
 def store_failure(error: Exception, *, debug: bool) -> Failure:
     failure = describe(error, "store", debug=debug)
     return Failure(failure.message, "STORE_UNAVAILABLE") if isinstance(error, StoreUnavailable) else failure
-
-
-def too_slow(limits: Limits) -> Failure:
-    return Failure(
-        f"This client fell behind by over {limits.reader_bytes} bytes (Limits.reader_bytes).", "READER_TOO_SLOW"
-    )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 
-from .._json import dumps, sse
+from .._json import dumps, frame, sse
 from ..capture import Capture, Factory, Failure, Outcome, Policy
 from ..converters.agui import AGUIStreamConverter, soft_failure
 from ..events import StreamEvent
@@ -59,12 +59,12 @@ class LiveRun:
                 elif type == "RUN_STARTED":
                     self._feeds[0].push(self._admitted.opening.frames(with_input=False))
                 else:
-                    frames.append(frame := b"data: %b\n\n" % dumps(chunk))
+                    frames.append(encoded := frame(chunk))
                     if type == "STATE_DELTA":
                         self._new_patches.append(dumps(chunk["delta"]))
                     elif type != "STATE_SNAPSHOT":
-                        self._transcript.add(chunk, frame)
-                        self._news.add(chunk, frame)
+                        self._transcript.add(chunk, encoded)
+                        self._news.add(chunk, encoded)
         data = b"".join(frames)
         for feed in self._feeds:
             feed.push(data)

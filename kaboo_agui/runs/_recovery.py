@@ -10,7 +10,7 @@ from .._time import milliseconds
 from ..capture import close_lost_run
 from ..converters.agui import close_broken_run, soft_failure
 from ..store import Entry, Kind, Thread
-from ._frames import Chunk, read_frames
+from ._frames import Chunk, read_entries, read_frames
 from ._memory_log import MemoryLog
 from ._messages import to_history
 from ._opening import Opening
@@ -28,7 +28,7 @@ def recover(thread: Thread) -> None:
         return
     run, now = thread.run, milliseconds()
     opening = Opening.read(thread.entries(Kind.INPUT, run)[0].body)
-    transcript = Transcript(read_frames(b"".join(entry.body for entry in thread.entries(Kind.PROGRESS))))
+    transcript = Transcript(read_entries(thread.entries(Kind.PROGRESS)))
     frames, entries = transcript.frames(), opening.redact(transcript.redacted_input, run)
     chunks, log = read_frames(frames), MemoryLog(thread)
     closers = close_broken_run(_paused_runs(thread) if log.memory.pause else [], chunks, now)
@@ -42,13 +42,13 @@ def recover(thread: Thread) -> None:
 
 def _paused_runs(thread: Thread) -> list[Chunk]:
     """The events of the runs that led up to the pause which the latest run took up."""
-    chunks: list[Chunk] = []
+    runs = []
     for entry in reversed(thread.entries(Kind.EVENTS)):
         events = read_frames(entry.body)
         if (outcome := events[-1]["outcome"])["type"] != "interrupt" and not outcome.get("pendingToolCallIds"):
             break
-        chunks = events + chunks
-    return chunks
+        runs.append(events)
+    return [chunk for events in reversed(runs) for chunk in events]
 
 
 def _entry_messages(chunks: list[Chunk]) -> list[Data]:

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from .._json import sse
 from .._time import milliseconds
 from ..store import Entry, Key, Kind, Signal, Store, Thread, mark
 from ._feed import Feed
-from ._frames import Chunk, read_frames, run_error, state_snapshot
+from ._frames import read_entries, read_frames, run_error, state_snapshot
 from ._opening import for_replay
 from ._recovery import recover
 from ._state_log import StateLog, read_patches
-from ._transcript import Transcript, unseen
+from ._transcript import Seen, Transcript
 
 T = TypeVar("T")
 
@@ -48,9 +48,10 @@ def read_replay(thread: Thread) -> Replay:
     last, state_log, follower = frames.pop(), StateLog(thread), None
     if thread.holder:
         progress = thread.entries(Kind.PROGRESS)
-        seen = read_frames(b"".join(entry.body for entry in progress))
-        last = Transcript(seen).frames()
-        follower = Follower(thread.run, thread.run_id, thread.holder, len(progress), state_log.next, seen)
+        chunks = read_entries(progress)
+        last = Transcript(chunks).frames()
+        follower = Follower(thread.run, thread.run_id, thread.holder, len(progress), state_log.next)
+        follower.seen.add(chunks)
     return Replay(b"".join(frames), state_snapshot(state_log.document) + last, follower)
 
 
@@ -63,7 +64,7 @@ class Follower:
     holder: str
     next_progress: int
     next_state: int
-    seen: list[Chunk]
+    seen: Seen = field(default_factory=Seen)
 
     async def follow(self, store: Store, key: Key, feed: Feed) -> None:
         await store.write(key, lambda thread: thread.send(Signal.FOLLOWED))
@@ -75,11 +76,11 @@ class Follower:
             self.next_state = patches[-1].n + 1 if patches else self.next_state
             for entry in progress:
                 feed.push(entry.body)
-                self.seen += read_frames(entry.body)
+                self.seen.add(read_frames(entry.body))
                 self.next_progress += 1
             if final is not None:
                 gone = run_error("The thread was changed elsewhere. Connect again.", "THREAD_CHANGED")
-                feed.push(sse(unseen(read_frames(final[0].body), self.seen)) if final else gone)
+                feed.push(sse(self.seen.rest_of(read_entries(final))) if final else gone)
                 return
 
     def _read_news(self, thread: Thread) -> tuple[list[Entry], list[Entry], list[Entry] | None]:

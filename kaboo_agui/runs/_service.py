@@ -6,6 +6,7 @@ import asyncio
 import time
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from .._time import milliseconds
@@ -15,7 +16,7 @@ from ..state import check_size
 from ..store import Key, Signal, Store, StoreError, Thread
 from ._admission import Admitted, Busy, admit
 from ._feed import Feed
-from ._frames import run_error, store_failure, too_slow
+from ._frames import run_error, store_failure
 from ._keeper import Keeper
 from ._live import LiveRun
 from ._opening import Opening
@@ -26,6 +27,10 @@ from ._slots import SHUTDOWN, Slot, Slots
 # How long a request waits for a run that is known to be ending.
 _PATIENCE_SECONDS = 5
 _TORN_DOWN = run_error(SHUTDOWN.message, SHUTDOWN.code)
+
+
+def _connect_again(message: str, code: str) -> bytes:
+    return run_error(f"{message} Connect again.", code)
 
 
 @dataclass
@@ -48,8 +53,6 @@ class Runs:
         self._claims: dict[Key, _Claim] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._following: set[Feed] = set()
-        slow = too_slow(policy.limits)
-        self._too_slow = run_error(f"{slow.message} Connect again.", slow.code)
 
     def run(self, key: Key, request: RunRequest) -> Feed:
         """Start a stored run and listen to its AG-UI frames. Raises Overloaded or ShuttingDown."""
@@ -73,8 +76,11 @@ class Runs:
 
         return capture, self._spawn(run())
 
-    def new_feed(self) -> Feed:
-        return Feed(self.policy.limits.reader_bytes, self._too_slow)
+    def new_feed(self, encode_error: Callable[[str, str], bytes] = _connect_again) -> Feed:
+        """`encode_error` writes the message and code that a listener gets if it is cut off."""
+        limit = self.policy.limits.reader_bytes
+        cause = f"This client fell behind by over {limit} bytes (Limits.reader_bytes)."
+        return Feed(limit, partial(encode_error, cause, "READER_TOO_SLOW"))
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         self._tasks.add(task := asyncio.create_task(work))

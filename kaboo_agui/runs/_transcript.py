@@ -78,19 +78,24 @@ def _joined(first: Chunk, parts: list[str]) -> bytes:
     )
 
 
-def unseen(compacted: list[Chunk], seen: Iterable[Chunk]) -> list[Chunk]:
-    """What is left of a run for someone who has had its beginning, however that was cut into deltas."""
-    had: Counter[str | None] = Counter()
-    for chunk in seen:
-        key, size = _measure(chunk)
-        had[key] += size
-    rest = []
-    for chunk in compacted:
-        key, size = _measure(chunk)
-        if had[key] < size:
-            rest.append({**chunk, "delta": chunk["delta"][had[key] :]} if key else chunk)
-        had[key] = max(had[key] - size, 0)
-    return rest
+class Seen:
+    """How much of a run someone has had, however that was cut into deltas."""
+
+    def __init__(self) -> None:
+        self._sizes: Counter[str | None] = Counter()
+
+    def add(self, chunks: Iterable[Chunk]) -> None:
+        for key, size in map(_measure, chunks):
+            self._sizes[key] += size
+
+    def rest_of(self, compacted: list[Chunk]) -> list[Chunk]:
+        had, rest = self._sizes.copy(), []
+        for chunk in compacted:
+            key, size = _measure(chunk)
+            if had[key] < size:
+                rest.append({**chunk, "delta": chunk["delta"][had[key] :]} if key else chunk)
+            had[key] = max(had[key] - size, 0)
+        return rest
 
 
 def _measure(chunk: Chunk) -> tuple[str | None, int]:

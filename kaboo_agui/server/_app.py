@@ -13,8 +13,8 @@ from ..limits import Limits
 from ..store import open_store
 from . import _agui, _errors, _events, _openai, _threads, _websocket
 from ._guard import Guard
-from ._lifespan import lifespan
-from ._options import Auth, Options, Service, checked_agents
+from ._lifespan import Service, lifespan
+from ._options import Auth, Options, checked_agents
 
 
 class _App(Starlette):

@@ -9,7 +9,7 @@ from starlette.routing import BaseRoute, Route
 from .._json import dumps
 from ..converters import RawStreamConverter
 from ..events import EventType, StreamEvent
-from ..runs import Feed, too_slow, unstored_turn
+from ..runs import unstored_turn
 from ._agui import read_input
 from ._body import agent_of, caller_of, runs_of
 from ._streams import FeedResponse, unstored_feed
@@ -22,11 +22,14 @@ def routes() -> list[BaseRoute]:
 
 
 async def events(request: Request) -> Response:
-    agent, limits = agent_of(request), runs_of(request).policy.limits
+    agent = agent_of(request)
     turn = unstored_turn(await read_input(request), caller_of(request))
-    slow = too_slow(limits)
-    cut_off = {"inline_chat_owner": True, "text": slow.message, "code": slow.code}
-    feed = Feed(limits.reader_bytes, _lines([StreamEvent(EventType.ERROR, agent, data=cut_off)]))
+
+    def cut_off(text: str, code: str) -> bytes:
+        data = {"inline_chat_owner": True, "text": text, "code": code}
+        return _lines([StreamEvent(EventType.ERROR, agent, data=data)])
+
+    feed = runs_of(request).new_feed(cut_off)
     # A space before the next line is still JSON. An empty line would break a reader that parses each one.
     return FeedResponse(unstored_feed(request, agent, turn, _lines, feed), _CONVERTER.content_type(), heartbeat=b" ")
 

@@ -1,4 +1,4 @@
-"""Start and end under a server that sends lifespan events. A mounted app works without them."""
+"""An app's start and end. A mounted app gets no lifespan events, and works without them."""
 
 from __future__ import annotations
 
@@ -9,14 +9,33 @@ import signal
 import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import cached_property
 from typing import Any
 
 from starlette.applications import Starlette
 
 from ..runs import Runs
-from ..store import StoreUnavailable
+from ..store import StoreUnavailable, open_store
+from ._options import Options
 
 logger = logging.getLogger("kaboo_agui")
+
+
+class Service:
+    """The runs that an app makes of its options, on first use."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+
+    @cached_property
+    def runs(self) -> Runs:
+        options = self.options
+        return Runs(options.agents, open_store(options.store, options.limits.lease_seconds), options.policy)
+
+    async def shutdown(self) -> None:
+        """Take no new runs, let live ones finish within `Limits.shutdown_seconds`, and close the store."""
+        await self.runs.shutdown()
+        await self.runs.store.close()
 
 
 @asynccontextmanager

@@ -17,7 +17,6 @@ from ..capture import Turn
 from ..converters import OpenAIStreamConverter, error_object
 from ..events import EventType, StreamEvent
 from ..limits import LimitExceeded
-from ..runs import Feed, too_slow
 from ._body import agent_of, caller_of, read_json, runs_of
 from ._errors import error_response, json_response
 from ._openai_request import BadRequest, CompletionRequest
@@ -73,7 +72,7 @@ def _no_such_model(error: HTTPException) -> Response:
 
 def _stream(request: Request, agent: str, turn: Turn, include_usage: bool) -> Response:
     converter = OpenAIStreamConverter(entry_agent_name=agent, emit_usage_chunk=include_usage)
-    done, limits = converter.done_marker().encode(), runs_of(request).policy.limits
+    done = converter.done_marker().encode()
 
     def encode(events: list[StreamEvent]) -> bytes:
         chunks = (chunk for event in events for chunk in converter.convert(event))
@@ -81,9 +80,10 @@ def _stream(request: Request, agent: str, turn: Turn, include_usage: bool) -> Re
         frames = sse({**chunk, "choices": []} if "error" in chunk else chunk for chunk in chunks)
         return frames + done if any(event.type == EventType.SESSION_END for event in events) else frames
 
-    slow = too_slow(limits)
-    cut_off = sse([{"error": error_object(slow.message, "server_error", slow.code.lower())}])
-    return FeedResponse(unstored_feed(request, agent, turn, encode, Feed(limits.reader_bytes, cut_off + done)))
+    def cut_off(message: str, code: str) -> bytes:
+        return sse([{"error": error_object(message, "server_error", code.lower())}]) + done
+
+    return FeedResponse(unstored_feed(request, agent, turn, encode, runs_of(request).new_feed(cut_off)))
 
 
 async def _whole(request: Request, agent: str, turn: Turn) -> Response:

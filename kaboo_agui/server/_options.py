@@ -1,19 +1,16 @@
-"""An app's settings, and the runs that it makes of them on first use."""
+"""An app's settings."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from starlette.requests import HTTPConnection
 
 from ..capture import Executor, Factory, Policy
 from ..limits import Limits
-from ..runs import Runs
-from ..store import open_store
 
 Auth = Callable[[HTTPConnection], str | Awaitable[str | None] | None]
 
@@ -54,21 +51,6 @@ class Options:
     def lists_threads(self) -> bool:
         """Without auth a thread's id is its only key, so a list would hand out every key."""
         return self.auth is not None if self.list_threads is None else self.list_threads
-
-
-class Service:
-    def __init__(self, options: Options) -> None:
-        self.options = options
-
-    @cached_property
-    def runs(self) -> Runs:
-        options = self.options
-        return Runs(options.agents, open_store(options.store, options.limits.lease_seconds), options.policy)
-
-    async def shutdown(self) -> None:
-        """Take no new runs, let live ones finish within `Limits.shutdown_seconds`, and close the store."""
-        await self.runs.shutdown()
-        await self.runs.store.close()
 
 
 def checked_agents(agents: Any) -> dict[str, Factory]:

@@ -15,7 +15,7 @@ from ..capture import Capture, Memory, Outcome, Turn
 from ..events import EventType, StreamEvent
 from ..handlers import Dispatcher, create_websocket_handlers
 from ..limits import LimitExceeded, Limits
-from ..runs import Feed, Overloaded, Runs, ShuttingDown, to_history, too_slow
+from ..runs import Feed, Overloaded, Runs, ShuttingDown, to_history
 from ._body import agent_of, caller_of, runs_of
 
 _TRY_AGAIN_LATER = 1013
@@ -51,8 +51,7 @@ class _Conversation:
         self._runs, self._agent, self._caller = runs, agent, caller
         self._thread_id, self._memory = uuid4().hex, Memory()
         self._latest: tuple[Capture, asyncio.Task[Outcome]] | None = None
-        slow = too_slow(runs.policy.limits)
-        self.feed = Feed(runs.policy.limits.reader_bytes, dumps(_error(slow.message, slow.code)))
+        self.feed = runs.new_feed(lambda message, code: dumps(_error(message, code)))
 
     async def hear(self, data: bytes) -> None:
         if self.feed.is_closed:

@@ -446,6 +446,28 @@ async def test_a_function_that_asks_something_else_after_the_pause_does_not_use_
     await assert_replays(tab, run)
 
 
+async def test_a_new_agent_may_overtake_the_paused_one_when_a_function_starts_again():
+    async def pays(seconds):
+        await asyncio.sleep(seconds)
+        return str(await agent("payer", PAY, report).invoke_async("Pay")).strip()
+
+    @tool
+    async def work() -> str:
+        """Work."""
+        note("attempt")
+        if len(notes(tab, "attempt")) == 1:
+            return await pays(0)
+        paid, greeted = await asyncio.gather(pays(0.05), agent("payer", "Hello").invoke_async("Greet"))
+        return f"{paid} {greeted}"
+
+    tab = tab_on(lambda: agent("lead", call("work"), report, tools=[work]))
+    await tab.send("Go")
+
+    run = await tab.approve()
+
+    assert (run.text, notes(tab, "pay")) == ("paid 5 Hello", [5])
+
+
 async def test_a_function_that_skips_its_paused_agent_leaves_no_card_waiting():
     attempts = iter([lambda: str(agent("payer", PAY, report)("Go")), lambda: "cached"])
     tab = tab_on(lambda: through(lambda: next(attempts)()))

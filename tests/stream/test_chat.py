@@ -1,12 +1,16 @@
 """One agent: its text, reasoning and tool calls on the wire."""
 
 import asyncio
+import gc
 import json
 import threading
+import time
+import weakref
 from datetime import date
 
 import pytest
 from strands import tool
+from strands.middleware import InvokeModelStage
 
 from kaboo_agui import create_app
 from kaboo_agui.testing import Driver, ScriptedModel, call, think
@@ -231,6 +235,65 @@ async def test_the_first_delta_goes_out_alone_and_a_burst_is_merged():
     assert deltas[0] == "word "
     assert "".join(deltas) == "word " * 2000
     assert len(deltas) < 1000
+
+
+async def test_what_piles_up_while_the_loop_is_busy_is_merged(path):
+    def keep_busy():
+        asyncio.get_running_loop().call_soon(time.sleep, 0.02)
+
+    words = [step for _ in range(12) for step in (keep_busy, delta(text="word "))]
+    run = await run_once(lambda: agent("lead", model=ChunkModel([START, *words, BLOCK_END, stop()]), **path))
+
+    assert run.text == "word " * 12
+    assert len(run.of_type("TEXT_MESSAGE_CONTENT")) < 12
+
+
+async def test_a_factory_that_blocks_holds_up_no_other_run():
+    entered, other_is_done = threading.Event(), threading.Event()
+
+    def slow():
+        entered.set()
+        return agent("lead", "In time." if other_is_done.wait(10) else "The other run was held up.")
+
+    app = create_app({"slow": slow, "quick": lambda: agent("lead", "Done.")}, store="memory://")
+    waiting = asyncio.ensure_future(Driver(app, agent="slow").send("Go"))
+    await asyncio.to_thread(entered.wait)
+    await Driver(app, agent="quick").send("Go")
+    other_is_done.set()
+
+    assert (await waiting).text == "In time."
+
+
+async def test_a_finished_run_frees_its_agent_without_a_collection():
+    freed = threading.Event()
+
+    def lead():
+        weakref.finalize(made := agent("lead", "Done."), freed.set)
+        return made
+
+    gc.disable()
+    try:
+        await drive(lead).send("Go")
+        assert await asyncio.to_thread(freed.wait, 10)
+    finally:
+        gc.enable()
+
+
+async def test_a_model_that_edits_its_messages_edits_a_copy():
+    kept = []
+
+    class Editing(ScriptedModel):
+        def stream(self, messages, *args, **kwargs):
+            messages[0]["content"][0]["text"] = "edited"
+            return super().stream(messages, *args, **kwargs)
+
+    def lead():
+        made = agent("lead", model=Editing("Done."))
+        made.add_middleware(InvokeModelStage.Input, lambda context: kept.append(context.messages) or context)
+        return made
+
+    assert (await run_once(lead)).text == "Done."
+    assert kept[0][0]["content"] == [{"text": "Go"}]
 
 
 async def test_held_text_and_arguments_go_out_when_the_model_falls_silent(path):

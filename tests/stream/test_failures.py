@@ -146,6 +146,46 @@ async def test_the_model_still_reads_a_tools_exception():
     assert SECRET in tool_results(model.requests[1].messages)[0]["content"][0]["text"]
 
 
+async def error_of(error):
+    try:
+        await agent("aide", error).invoke_async("x")
+    except Exception as caught:
+        return str(caught)
+
+
+async def test_a_tool_that_quotes_several_failed_agents_shows_none_of_their_texts():
+    async def work():
+        return f"{await error_of(RuntimeError(SECRET))} and {await error_of(RuntimeError(SECRET + ' and more'))}"
+
+    run = await run_once(lambda: lead_with(work))
+
+    assert SECRET not in wire(run)
+    assert "and more" not in wire(run)
+    assert results(run)[-1][1].count("error id") == 2
+
+
+async def test_an_agents_exception_stays_hidden_after_its_caller_has_paused():
+    async def work():
+        failed = await error_of(RuntimeError(SECRET))
+        await agent("clerk", call("add", a=1, b=2), "Added.", tools=[add]).invoke_async("x")
+        return failed
+
+    driver = drive(lambda: lead_with(work), approve=["add"])
+    runs = [await driver.send("Go"), await driver.approve()]
+
+    assert_valid(*runs)
+    assert "error id" in runs[1].of_type("TOOL_CALL_RESULT")[-1]["content"]
+    assert SECRET not in wire(runs[0]) + wire(runs[1])
+
+
+async def test_a_caught_exception_with_a_tiny_text_leaves_the_result_alone():
+    async def work():
+        await error_of(KeyError(0))
+        return "Found 100 rows"
+
+    assert results(await run_once(lambda: lead_with(work)))[-1] == ("work", "Found 100 rows", "success")
+
+
 async def test_an_error_that_a_tool_returns_on_purpose_is_shown():
     @tool
     def book() -> dict:

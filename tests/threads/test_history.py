@@ -205,3 +205,16 @@ async def test_a_turn_stores_what_it_added_and_not_the_thread_or_the_state_again
         await tab.send("hello")
 
     assert stored_bytes() - before < 50_000
+
+
+async def test_two_delegates_of_one_name_keep_their_own_histories():
+    def lead():
+        tools = [agent("twin", echo).as_tool(name=name, preserve_context=True) for name in ("legal", "sales")]
+        scripts = {name: [call(name, input=f"for {name}"), "Done."] for name in ("legal", "sales")}
+        return agent("lead", *by_prompt(**scripts), tools=tools)
+
+    tab = tab_on(lead)
+    for prompt in ("legal", "sales", "legal"):
+        await tab.send(prompt)
+
+    assert texts(heard(tab, "twin")[-1]) == ["for legal", "re: for legal", "for legal"]

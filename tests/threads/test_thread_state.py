@@ -33,6 +33,15 @@ async def test_true_overwrites_one():
     assert repr(run.state) == repr({"flags": [True], "flag": True})
 
 
+async def test_true_and_one_may_change_places():
+    tab = tab_on(lead)
+    await tab.send("one", state={"pair": {"a": True, "b": [1]}})
+
+    run = await tab.send("two", state={"pair": {"a": 1, "b": [True]}})
+
+    assert repr(run.state) == repr({"pair": {"a": 1, "b": [True]}})
+
+
 async def test_a_stale_tabs_state_is_ignored():
     tab = tab_on(lead)
     await tab.send("one", state={"theme": "light"})

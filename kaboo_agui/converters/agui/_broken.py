@@ -18,8 +18,7 @@ def close_broken_run(paused: list[Chunk], broken: list[Chunk], timestamp: int) -
     for card in reading.suspended:
         assert card.id and card.anchor
         wire.start_card(card.id, card.anchor, {}).calls = card.calls
-    if not wire.has_visible_message:
-        wire.say(wire.entry, TEXT, "")
+    wire.ensure_visible_message()
     wire.close(wire.entry)
     return wire.out
 
@@ -55,6 +54,7 @@ class _Reading:
             case "TOOL_CALL_START":
                 call = Call(chunk["toolCallId"], chunk["toolCallName"], speaker, writing=True)
                 self._calls[call.id] = speaker.calls[call.id] = call
+                self.wire.has_visible_message |= card_id is None
             case "TOOL_CALL_ARGS":
                 self._calls[chunk["toolCallId"]].written += len(chunk["delta"])
             case "TOOL_CALL_END":

@@ -244,9 +244,8 @@ class AGUIStreamConverter(StreamConverter):
 
     def _fail(self, message: str, code: str, usage: Data) -> None:
         wire, error = self._wire, {"message": message or "The run failed.", **present(code=code)}
-        if self._resumed and not wire.has_visible_message:
-            # kaboo-react puts the notice under the run's last visible message.
-            wire.say(wire.entry, TEXT, "")
+        if self._resumed:
+            wire.ensure_visible_message()
         wire.close(wire.entry)
         if self._resumed:
             # After RUN_ERROR the client would hold on to the interrupts that it has just answered.

@@ -100,6 +100,11 @@ class Wire:
         self.send(f"{kind}_START", speaker, messageId=message_id, role="assistant" if kind is TEXT else "reasoning")
         return message_id
 
+    def ensure_visible_message(self) -> None:
+        """kaboo-react puts the notice of a failure under the run's last visible message."""
+        if not self.has_visible_message:
+            self.say(self.entry, TEXT, "")
+
     def end_block(self, speaker: Speaker) -> None:
         if speaker.block:
             (kind, message_id), speaker.block = speaker.block, None
@@ -114,7 +119,7 @@ class Wire:
         speaker.parent_message = None
         speaker.said = []
 
-    def start_call(self, call: Call, label: str = "", *, resumed: bool = False) -> Call:
+    def start_call(self, call: Call, label: str = "", *, resumed: bool = False) -> None:
         owner = call.owner
         owner.calls[call.id] = call
         if not resumed:
@@ -125,7 +130,6 @@ class Wire:
             self.has_visible_message |= owner is self.entry
             fields = {"toolCallName": call.name, "parentMessageId": owner.parent_message}
             self.send("TOOL_CALL_START", owner, toolCallId=call.id, **fields, **present(metadata=present(label=label)))
-        return call
 
     def write_arguments(self, call: Call, fragment: str) -> None:
         if call.writing:
