@@ -23,7 +23,7 @@ ROUNDS = 3
 
 
 def row(workload: str, ours_python: str, peers_python: str, count: int) -> str:
-    pythons = {"ours": ours_python, **dict.fromkeys([*PEERS, "bare-strands"], peers_python)}
+    pythons = {"ours": ours_python, **dict.fromkeys([*PEERS, "bare-strands", "floor"], peers_python)}
     runs = [{name: measure(name, python, workload, ROUNDS) for name, python in pythons.items()} for _ in range(count)]
 
     def middle(name: str, figure: str = "cpu_ms") -> float:
@@ -51,7 +51,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=1, help="take the median of this many")
     options = parser.parse_args()
     os.environ["PYTHONWARNINGS"] = "ignore"
-    heads = ["Workload", "kaboo-agui", *PEERS, "Strands alone", "Best peer / ours", "Goal", "p95 lag, ms"]
+    heads = ["Workload", "kaboo-agui", *PEERS, "Strands alone", "Floor", "Best peer / ours", "Goal", "p95 lag, ms"]
     print(f"| {' | '.join(heads)} | Peak MB, ours / best peer |\n{'|---' * (len(heads) + 1)}|")
     for workload in options.only.split(","):
         print(row(workload, options.ours_python, options.peers_python, options.runs), flush=True)

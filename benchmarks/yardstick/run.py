@@ -114,7 +114,8 @@ def serving(name: str, python: str, workload: str) -> Iterator[tuple[int, int]]:
         settings = {}
         if workload == "provider":
             settings["YARDSTICK_PROVIDER"] = str(stack.enter_context(listening(python, "provider.py"))[1])
-        yield stack.enter_context(listening(python, "servers.py", name, WORKLOADS[workload][0], **settings))
+        script = "floor.py" if name == "floor" else "servers.py"
+        yield stack.enter_context(listening(python, script, name, WORKLOADS[workload][0], **settings))
 
 
 def measure(name: str, python: str, workload: str, rounds: int) -> dict[str, float]:
