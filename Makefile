@@ -35,14 +35,14 @@ bench: $(PEERS)/.ready
 capacity: $(PEERS)/.ready
 	$(PEERS)/ours/bin/python -m benchmarks.capacity $(PEERS)/ours/bin/python $(PEERS)/theirs/bin/python
 
-bench-wide: $(DEV)/.ready
-	$(DEV)/bin/python -m benchmarks.wide $(ARGS)
+bench-wide: $(PEERS)/.ready
+	$(PEERS)/ours/bin/python -m benchmarks.wide $(PEERS)/ours/bin/python $(PEERS)/theirs/bin/python $(ARGS)
 
 $(PEERS)/.ready: pyproject.toml
 	@$(BENCH_PYTHON) -c 'import sys; sys.version_info >= (3, 12) or sys.exit("Needs Python 3.12 or later: make bench BENCH_PYTHON=python3.12")'
 	$(BENCH_PYTHON) -m venv $(PEERS)/ours
 	$(BENCH_PYTHON) -m venv $(PEERS)/theirs
-	$(PEERS)/ours/bin/pip install --quiet --editable . openai
+	$(PEERS)/ours/bin/pip install --quiet --editable '.[postgres]' openai
 	$(PEERS)/theirs/bin/pip install --quiet kaboo-workflows ag-ui-strands 'uvicorn[standard]' openai
 	touch $@
 

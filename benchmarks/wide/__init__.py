@@ -1,1 +1,1 @@
-"""Server CPU on inputs beyond the yardstick, each small and large: python -m benchmarks.wide [WORD ...]"""
+"""Server CPU on inputs beyond the yardstick, each small and large, beside the peers."""

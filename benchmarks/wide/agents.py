@@ -1,54 +1,91 @@
-"""Agents as people write them, on the yardstick's model. The order in the user's message also sizes the team."""
+"""The agents that every server runs. They are plans, because kaboo-workflows builds its agents from a config.
+
+The peers load this module too, so it imports only Strands.
+"""
 
 from __future__ import annotations
 
-import json
-import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
-import uvicorn
 from strands import Agent, tool
-from strands.hooks import AfterModelCallEvent, BeforeModelCallEvent, BeforeToolCallEvent, MessageAddedEvent
+from strands.hooks import (
+    AfterModelCallEvent,
+    BeforeModelCallEvent,
+    BeforeToolCallEvent,
+    HookProvider,
+    HookRegistry,
+    MessageAddedEvent,
+)
 from strands.multiagent import GraphBuilder, Swarm
 
-from kaboo_agui import create_app, current_run
-from kaboo_agui.testing import ScriptedModel as Script
-from kaboo_agui.testing import call
+from ..yardstick.workloads import save
+from .model import WideModel
 
-from ..yardstick.workloads import ScriptedModel, save, solo, team
-
-ORDER = json.dumps({"tokens": 100})
+TOKENS = 100
 
 
-class ThinkingModel(ScriptedModel):
-    async def stream(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        async for chunk in super().stream(*args, **kwargs):
-            delta = chunk.get("contentBlockDelta", {}).get("delta")
-            yield {"contentBlockDelta": {"delta": {"reasoningContent": delta}}} if delta else chunk
+@dataclass
+class Plan:
+    name: str = "lead"
+    model: dict[str, Any] = field(default_factory=dict)
+    tools: Sequence[Any] = ()
+    delegates: Sequence[Plan] = ()
+    hooks: Sequence[HookProvider] = ()
+    options: dict[str, Any] = field(default_factory=lambda: {"callback_handler": None})
+
+    def build(self) -> Agent:
+        tools = [*self.tools, *(delegate.build().as_tool() for delegate in self.delegates)]
+        return Agent(name=self.name, model=WideModel(**self.model), tools=tools, hooks=[*self.hooks], **self.options)
 
 
-def size() -> int:
-    return int(current_run().forwarded_props["size"])
+@dataclass
+class Team:
+    mode: str
+    nodes: list[Plan]
+
+    def edges(self) -> list[tuple[str, str]]:
+        return list(pairwise(node.name for node in self.nodes))
+
+    def build(self) -> Any:
+        if self.mode == "swarm":
+            return Swarm([node.build() for node in self.nodes])
+        builder = GraphBuilder()
+        for node in self.nodes:
+            builder.add_node(node.build(), node.name)
+        for edge in self.edges():
+            builder.add_edge(*edge)
+        builder.set_max_node_executions(len(self.nodes))
+        return builder.build()
 
 
-def agent(name: str = "lead", model: Any = None, **options: Any) -> Agent:
-    return Agent(name=name, model=model or ScriptedModel(), **{"callback_handler": None, **options})
+class Hooks(HookProvider):
+    def register_hooks(self, registry: HookRegistry, **kwargs: Any) -> None:
+        for kind in (BeforeModelCallEvent, AfterModelCallEvent, BeforeToolCallEvent, MessageAddedEvent):
+            registry.add_callback(kind, lambda event: None)
 
 
-def printing() -> Agent:
-    return Agent(model=ScriptedModel())
+@tool
+async def fetch(size: int) -> str:
+    """Fetch a long text."""
+    return "0123456789" * (size // 10)
 
 
-def hooked() -> Agent:
-    lead = agent(tools=[save])
-    for kind in (BeforeModelCallEvent, AfterModelCallEvent, BeforeToolCallEvent, MessageAddedEvent):
-        lead.add_hook(lambda event: None, kind)
-    return lead
+@tool
+async def count() -> str:
+    """Count to ten on the canvas. Each server has its own way to make the changes."""
+    return "counted"
 
 
-def listened() -> Agent:
-    return agent(callback_handler=lambda **event: None)
+COUNTING = [{"op": "replace", "path": "/canvas/count", "value": i + 1} for i in range(10)]
+
+
+@tool
+async def pay() -> str:
+    """Needs approval."""
+    return "paid"
 
 
 def _numbered(number: int) -> Any:
@@ -61,79 +98,42 @@ def _numbered(number: int) -> Any:
 
 
 TOOLS = [_numbered(number) for number in range(50)]
+# A kaboo-workflows config names each tool as an attribute of a module.
+globals().update({each.tool_name: each for each in TOOLS})
 
 
-def tools() -> Agent:
-    return agent(tools=TOOLS[: size()])
+def member(name: str, delegates: Sequence[Plan] = (), **calls: Any) -> Plan:
+    calls |= {delegate.name: {"input": "go on"} for delegate in delegates}
+    return Plan(name, {"tokens": TOKENS, "calls": calls}, delegates=delegates)
 
 
-def reasoning() -> Agent:
-    return agent(model=ThinkingModel())
+def user_of(used: Any, **arguments: Any) -> Plan:
+    return Plan(model={"calls": {used.tool_name: arguments}}, tools=[used])
 
 
-def swarm() -> Swarm:
-    words = " ".join(["word"] * 100)
-    steps = [call("handoff_to_agent", agent_name=f"node{i + 1}", message="go on") for i in range(size() - 1)]
-    nodes = [agent(f"node{i}", Script(step, words)) for i, step in enumerate(steps)]
-    return Swarm([*nodes, agent(f"node{size() - 1}", Script(words))])
+def swarm(size: int) -> Team:
+    handoffs = [{"agent_name": f"node{i}", "message": "go on"} for i in range(1, size)]
+    nodes = [member(f"node{i}", handoff_to_agent=handoff) for i, handoff in enumerate(handoffs)]
+    return Team("swarm", [*nodes, member(f"node{size - 1}")])
 
 
-def graph() -> Any:
-    builder = GraphBuilder()
-    for i in range(size()):
-        builder.add_node(agent(f"node{i}", Script(" ".join(["word"] * 100))), f"node{i}")
-        if i:
-            builder.add_edge(f"node{i - 1}", f"node{i}")
-    builder.set_max_node_executions(size())
-    return builder.build()
+def deep(levels: int) -> Plan:
+    return member(f"level{levels}", [deep(levels - 1)] if levels else [])
 
 
-def deep() -> Agent:
-    below = agent("level0")
-    for level in range(1, size() + 1):
-        below = agent(f"level{level}", Script(call(below.name, input=ORDER), "done"), tools=[below.as_tool()])
-    return below
-
-
-def fan() -> Agent:
-    workers = [agent(f"worker{i}") for i in range(size())]
-    model = Script([call(worker.name, input=ORDER) for worker in workers], "done")
-    return agent(model=model, tools=[worker.as_tool() for worker in workers])
-
-
-@tool
-async def fetch() -> str:
-    """Fetch a long text."""
-    return "0123456789" * (size() // 10)
-
-
-@tool
-async def count() -> str:
-    """Fill the canvas once, then make ten small changes."""
-    state = current_run().state
-    if state.get("/kaboo_workspace/count") is None:
-        state.set("/kaboo_workspace/rows", [{"id": i, "text": "x" * 80} for i in range(size() // 100)])
-    for i in range(10):
-        state.set("/kaboo_workspace/count", i)
-    return "counted"
-
-
-@tool
-async def pay() -> str:
-    """Needs approval."""
-    return "paid"
-
-
-def _user_of(used: Any) -> Callable[[], Agent]:
-    return lambda: agent(model=Script(call(used.tool_name), "done"), tools=[used])
-
-
-FACTORIES: dict[str, Any] = {
-    **{factory.__name__: factory for factory in (solo, team, printing, hooked, listened, tools, reasoning)},
-    **{factory.__name__: factory for factory in (swarm, graph, deep, fan)},
-    **{used.tool_name: _user_of(used) for used in (fetch, count, pay)},
+PLANS: dict[str, Plan | Team] = {
+    "solo": Plan(tools=[save]),
+    "printing": Plan(options={}),
+    "hooked": Plan(tools=[save], hooks=[Hooks()]),
+    "reasoning": Plan(model={"thinks": True}),
+    "listened": Plan(options={"callback_handler": lambda **event: None}),
+    "reader": Plan(model={"reads": True}),
+    "count": user_of(count),
+    "pay": user_of(pay),
+    **{f"tools-{n}": Plan(tools=TOOLS[:n]) for n in (5, 50)},
+    **{f"swarm-{n}": swarm(n) for n in (2, 20)},
+    **{f"graph-{n}": Team("graph", [member(f"node{i}") for i in range(n)]) for n in (2, 20)},
+    **{f"deep-{n}": deep(n) for n in (1, 5, 15)},
+    **{f"fan-{n}": member("lead", [member(f"worker{i}") for i in range(n)]) for n in (5, 50)},
+    **{f"fetch-{n}": user_of(fetch, size=n) for n in (100_000, 1_000_000)},
 }
-
-if __name__ == "__main__":
-    app = create_app(FACTORIES, approve=["pay"], list_threads=True)
-    uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[1]), log_level="error")

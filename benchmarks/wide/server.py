@@ -1,4 +1,4 @@
-"""The server under test, and a plain client for it."""
+"""The process of a server under test."""
 
 from __future__ import annotations
 
@@ -7,74 +7,64 @@ import json
 import os
 import socket
 import subprocess
-import sys
 import time
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
-import psutil
+OURS, STRANDS, WORKFLOWS = ALL = ("kaboo-agui", "ag-ui-strands", "kaboo-workflows")
 
-ROOT = Path(__file__).resolve().parents[2]
+ENVIRONMENT = {
+    **os.environ,
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "PYTHONPATH": str(Path(__file__).resolve().parents[2]),
+    "PYTHONWARNINGS": "ignore",
+    # An editable install and a wheel must both start from bytecode.
+    "PYTHONPYCACHEPREFIX": f"{gettempdir()}/yardstick-bytecode",
+    "PYTHONDONTWRITEBYTECODE": "",
+    "PYTHONUNBUFFERED": "",
+}
 
 
-@dataclass
 class Server:
-    pid: int
-    port: int
-    folder: Path
+    def __init__(self, name: str, python: str) -> None:
+        self.name, self.python = name, os.path.abspath(python)
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        """Does nothing if it is running."""
+        if self.process:
+            return
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.folder = TemporaryDirectory()
+        command = [self.python, "-m", f"{__package__}.serve_{self.name.replace('-', '_')}", str(self.port)]
+        self.process = subprocess.Popen(command, cwd=self.folder.name, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
+        while self.process.poll() is None:
+            with socket.socket() as client:
+                if client.connect_ex(("127.0.0.1", self.port)) == 0:
+                    return
+            time.sleep(0.05)
+        raise RuntimeError(f"{self.name} did not start")
+
+    def stop(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+            self.folder.cleanup()
+            self.process = None
 
     def cpu_seconds(self) -> float:
         """Linux gives each process a CPU clock, which is finer than the ticks in /proc."""
-        return time.clock_gettime((~self.pid << 3) | 2)
+        return time.clock_gettime((~self.process.pid << 3) | 2)
 
     def request(self, path: str, body: Any = None) -> bytes:
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=300)
         data = None if body is None else json.dumps(body)
-        connection.request("POST" if data else "GET", path, data, {"content-type": "application/json"})
-        response = connection.getresponse()
-        reply = response.read()
-        connection.close()
-        if response.status != 200 or b'"RUN_ERROR"' in reply or b"kaboo.run_error" in reply:
-            raise RuntimeError(f"{path} failed: {reply[-300:]!r}")
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=300)) as connection:
+            connection.request("POST" if data else "GET", path, data, {"content-type": "application/json"})
+            response = connection.getresponse()
+            reply = response.read()
+        if response.status != 200:
+            raise RuntimeError(f"{self.name} failed at {path}: {reply[-300:]!r}")
         return reply
-
-    def run(
-        self, agent: str, content: Any, *, thread: str = "", size: int = 0, route: str = "run", **more: Any
-    ) -> bytes:
-        text = json.dumps(content) if isinstance(content, dict) else content
-        messages = [{"id": new_id(), "role": "user", "content": text}] if content else []
-        body = {
-            "threadId": thread or new_id(),
-            "runId": new_id(),
-            "messages": messages,
-            "forwardedProps": {"size": size},
-        }
-        return self.request(f"/agent/{agent}/{route}", body | more)
-
-
-def new_id() -> str:
-    return uuid.uuid4().hex
-
-
-@contextmanager
-def serving() -> Iterator[Server]:
-    """On a new SQLite file, or on the store that KABOO_AGUI_STORE names."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "benchmarks.wide.agents", str(port)]
-    env = {**os.environ, "PYTHONPATH": str(ROOT)}
-    with (
-        TemporaryDirectory() as folder,
-        psutil.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL) as process,
-    ):
-        try:
-            while process.poll() is None and not any(c.status == "LISTEN" for c in process.net_connections()):
-                time.sleep(0.05)
-            yield Server(process.pid, port, Path(folder))
-        finally:
-            process.kill()
