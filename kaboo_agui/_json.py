@@ -88,7 +88,7 @@ def parse(body: bytes, max_depth: int) -> Any:
 
 def check_depth(data: bytes, max_depth: int) -> None:
     """Refuse deep nesting before a parser recurses into it. Each pass peels off the innermost level."""
-    if len(data) <= max_depth:
+    if data.count(b"{") + data.count(b"[") <= max_depth:
         return
     if b"\\" in data:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")

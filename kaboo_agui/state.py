@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -28,13 +29,23 @@ class State:
     """A JSON object that agents and the browser share. Safe from any thread; a change is whole or not at all."""
 
     def __init__(
-        self, document: dict[str, Any], limits: Limits, on_change: Callable[[list[Operation]], None] | None = None
+        self,
+        document: dict[str, Any],
+        limits: Limits,
+        on_change: Callable[[list[Operation]], None] | None = None,
+        size: int | None = None,
     ) -> None:
         self._document = document
         self._limits = limits
         self._on_change = on_change
-        self._size = len(dumps(document))
+        if size is not None:
+            self._size = size
         self._lock = threading.RLock()
+
+    @cached_property
+    def _size(self) -> int:
+        """Measured at the first change, as many runs make none."""
+        return len(dumps(self._document))
 
     def get(self, pointer: str = "", default: Any = None) -> Any:
         """A copy of the value at `pointer`, or `default`."""
@@ -159,9 +170,10 @@ class State:
             raise LimitExceeded(f"The patch is over the limit of {MAX_PAYLOAD_SIZE} bytes for one event. Split it")
 
 
-def check_size(document: dict[str, Any], limits: Limits) -> None:
-    if len(dumps(document)) > limits.state_bytes:
+def check_size(document: dict[str, Any], limits: Limits) -> int:
+    if (size := len(dumps(document))) > limits.state_bytes:
         raise LimitExceeded(f"The state is over the limit of {limits.state_bytes} bytes (Limits.state_bytes)")
+    return size
 
 
 def _change(parent: Any, key: str, op: str, value: Any, path: str) -> None:

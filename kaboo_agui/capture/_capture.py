@@ -66,7 +66,7 @@ class Capture:
         self._factory = factory
         self._scope = scope = Scope(turn, policy, deliver)
         self._voice = _Voice(scope.outbox, name, {"stream_group": scope.new_id("group"), "inline_chat_owner": True})
-        self.state = State(turn.state, policy.limits, self._voice.send_delta)
+        self.state = State(turn.state, policy.limits, self._voice.send_delta, turn.state_size)
         self.flush = scope.outbox.flush
         self._entry: Invocation | None = None
         self._task: asyncio.Task[Outcome] | None = None

@@ -75,6 +75,8 @@ class Turn:
     forwarded_props: Any = field(default_factory=dict)
     references: list[dict[str, Any]] = field(default_factory=list)
     state: dict[str, Any] = field(default_factory=dict)
+    state_size: int | None = None
+    """As JSON, if that is known."""
     context: str = ""
     """Text for this run alone, added to the user's message on each model call."""
     tools: Mapping[str, ToolSpec] = field(default_factory=dict)

@@ -83,7 +83,8 @@ def _admit(thread: Thread, request: RunRequest, holder: str, policy: Policy) -> 
         raise Busy
     for tool, scope in answered.grants.items():
         thread.grant(tool, always=scope == "always")
-    turn.memory, turn.state, turn.references = memory_log.memory, state_log.document, opening.references
+    turn.memory, turn.references = memory_log.memory, opening.references
+    turn.state, turn.state_size = state_log.document, state_log.size
     turn.can_ask, turn.grants = True, thread.grants() if policy.approve else ()
     return Admitted(Hold(thread.id, holder), run, opening, turn, memory_log, state_log)
 

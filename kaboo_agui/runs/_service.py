@@ -64,7 +64,7 @@ class Runs:
         self, agent: str, turn: Turn, deliver: Callable[[list[StreamEvent]], None], factory: Factory | None = None
     ) -> tuple[Capture, asyncio.Task[Outcome]]:
         """Start a run that belongs to no thread. The caller stops it if its client leaves. Raises as `run` does."""
-        check_size(turn.state, self.policy.limits)
+        turn.state_size = check_size(turn.state, self.policy.limits)
         capture = Capture(factory or self.agents[agent], turn, self.policy, deliver, agent)
         slot = self.slots.take(agent, turn.caller)
         slot.stop = capture.stop

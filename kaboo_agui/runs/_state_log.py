@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 import jsonpatch
-from jsonpointer import JsonPointerException, escape
+from jsonpointer import JsonPointerException
 
 from .._json import dumps, loads, same
 from ..limits import Limits
 from ..state import check_size
 from ..store import Entry, Kind, StoreError, Thread
+from ._state_diff import diff
 
 # Applying one change takes about as long as parsing this many bytes.
 _CHANGE_WEIGHT = 1000
@@ -20,6 +21,8 @@ _FREE_WEIGHT = 64_000
 class StateLog:
     def __init__(self, thread: Thread) -> None:
         """Read the state as it is now, as `document`."""
+        self.size: int | None = None
+        """Of the document as JSON, if that has been measured."""
         try:
             self._read(thread)
         except (ValueError, TypeError, jsonpatch.JsonPatchException, JsonPointerException) as error:
@@ -46,9 +49,9 @@ class StateLog:
         """Take a client's changes. They count as before the run, so that regenerating it keeps them."""
         entries = []
         if changed:
+            patch = [step for key, value in changed.items() for step in diff(key, self.document.get(key), value)]
             self.document.update(changed)
-            check_size(self.document, limits)
-            patch = [{"op": "add", "path": f"/{escape(key)}", "value": value} for key, value in changed.items()]
+            self.size = check_size(self.document, limits)
             entries.append(self.entry([dumps(patch)], run - 1))
         if self._surplus > 0:
             entries.append(self.entry([dumps(self.document)], run - 1, Kind.STATE_BASE))

@@ -1,9 +1,17 @@
 """Shared state from one run to the next."""
 
+import json
+import sqlite3
+from contextlib import closing
+from random import Random
+
+import pytest
+
 from kaboo_agui import current_run
 from kaboo_agui.testing import call
 from tests.threads.kit import agent, assert_replays, by_prompt, echo, noted, report, tab_on, texts
 
+KEYS = ["a", "b", "-", "0", "x/y", "~", ""]
 DRAW = call("remember", key="kaboo_workspace/title", value="Sales")
 
 
@@ -95,3 +103,44 @@ async def test_regenerating_goes_back_past_many_changes():
     run = await tab.run(messages=tab.messages[:7])
 
     assert run.state == (await tab.another().connect()).state == {"log": sorted("abcd" * 40)}
+
+
+def _made_up(random, depth=3):
+    if depth and random.random() < 0.7:
+        items = [_made_up(random, depth - 1) for _ in range(random.randrange(4))]
+        return items if random.random() < 0.5 else dict(zip(random.sample(KEYS, 3), items, strict=False))
+    return random.choice([None, True, False, 0, 1, 2.5, "", "text"])
+
+
+def _edited(random, value):
+    if not isinstance(value, dict | list) or random.random() < 0.1:
+        return _made_up(random) if random.random() < 0.3 else value
+    pairs = value.items() if isinstance(value, dict) else enumerate(value)
+    pairs = [(key, _edited(random, item)) for key, item in pairs if random.random() < 0.9]
+    if random.random() < 0.4:
+        pairs.insert(random.randint(0, len(pairs)), (random.choice(KEYS), _made_up(random)))
+    return dict(pairs) if isinstance(value, dict) else [item for _, item in pairs]
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_any_edit_by_the_client_is_what_a_reload_shows(seed):
+    random, tab = Random(seed), tab_on(lead)
+    state = {str(number): _made_up(random) for number in range(20)}
+    for _ in range(12):
+        state = {key: _edited(random, part) for key, part in state.items()}
+        await tab.send("hello", state=state)
+
+        reloaded = (await tab.another().connect()).state
+        assert json.dumps(reloaded, sort_keys=True) == json.dumps(state, sort_keys=True)
+
+
+async def test_a_small_edit_to_a_large_state_is_stored_small():
+    tab, rows = tab_on(lead, "sqlite:///threads.db"), [{"id": number, "text": "x" * 80} for number in range(2000)]
+    for number in range(10):
+        rows[number]["text"] = "edited"
+        await tab.send("hello", state={"table": {"rows": rows}})
+
+    with closing(sqlite3.connect("threads.db")) as db:
+        [(stored,)] = db.execute("SELECT sum(length(body)) FROM kaboo_log")
+    assert stored < 2.5 * len(json.dumps(rows))
+    assert (await tab.another().connect()).state == {"table": {"rows": rows}}
