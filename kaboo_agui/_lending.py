@@ -1,16 +1,20 @@
 """The event loop stands still for a moment, so that another thread can do a short job undisturbed.
 
 Two busy threads hand the interpreter back and forth at every system call of either, and that costs more than a short
-job itself. The longest wait is Python's switch interval, which a busy thread could take from the loop anyway.
+job itself. One round of the loop waits for at most Python's switch interval, which a busy thread could take anyway.
 """
 
 from __future__ import annotations
 
+import asyncio
 import sys
 import threading
+import weakref
 from time import monotonic
 
 _REST_SECONDS = 0.25
+
+_lent_this_round: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, float] = weakref.WeakKeyDictionary()
 
 
 class Lender:
@@ -21,8 +25,15 @@ class Lender:
 
     def wait_for(self, busy: threading.Lock) -> None:
         """Wait briefly for the other thread to release `busy`."""
-        if monotonic() >= self._rests_until and not busy.acquire(timeout=sys.getswitchinterval()):
-            self._rests_until = monotonic() + _REST_SECONDS
+        loop, start = asyncio.get_running_loop(), monotonic()
+        lent = _lent_this_round.get(loop, 0.0)
+        if start < self._rests_until or (left := sys.getswitchinterval() - lent) <= 0:
+            return
+        if not busy.acquire(timeout=left) and not lent:
+            self._rests_until = start + _REST_SECONDS
+        if not lent:
+            loop.call_soon(_lent_this_round.pop, loop, None)
+        _lent_this_round[loop] = lent + monotonic() - start
 
 
 def locked() -> threading.Lock:

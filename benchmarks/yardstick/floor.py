@@ -1,7 +1,8 @@
-"""The least that any stored, streamed run costs on this stack: floor.py floor solo|team PORT.
+"""An estimate of the least that a stored, streamed run costs on this stack: floor.py floor solo|team PORT.
 
-It is no bridge. It has no checks, events, history or threads, and blocks its loop freely. What is left is the agents on
-one merged chunk per block, two synced commits, and a write whenever the oldest waiting token is 10 ms old.
+It is no bridge. It has no checks, events, threads or timers, sends no tool calls, and blocks its loop freely. What is
+left is the agents on one merged chunk per block, two synced commits, and a write when a token finds one waiting that
+is 10 ms old. It leaves Strands' copies of the history as they are, so a server can come in below it.
 """
 
 from __future__ import annotations

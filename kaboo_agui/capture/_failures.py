@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import os
 import re
@@ -15,6 +16,8 @@ from ..limits import LimitExceeded
 logger = logging.getLogger("kaboo_agui")
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+# A shorter text, as that of KeyError(0), is no secret, and is bound to turn up in good results.
+_SHORTEST_SECRET = 4
 _RATE_LIMITED = ("RATE_LIMITED", "The model is rate limited")
 _NOT_ALLOWED = ("MODEL_ACCESS", "The model's provider refused the server's credentials")
 _REJECTED = ("MODEL_REJECTED", "The model's provider rejected the request")
@@ -49,6 +52,24 @@ def describe(error: BaseException, what: str, *, debug: bool) -> Failure:
     logger.error("error %s: the %s failed\n    %s", error_id, what, _for_log(error))
     detail = f": {type(error).__name__}: {error}" if debug else ""
     return Failure(f"{plain}{detail} (error id {error_id})", code, error)
+
+
+def masked(text: str, masks: dict[str, str]) -> str:
+    """Replace exceptions' texts. Strands quotes one in an `as_tool()` agent's error, and in a failed team's result."""
+    quotes = {f"Agent error: {secret}": shown for secret, shown in masks.items() if secret}
+    for secret, shown in masks.items():
+        if len(secret) >= _SHORTEST_SECRET:
+            quotes |= {twice: shown for once in _spellings(secret) for twice in _spellings(once) if twice in text}
+    if not quotes:
+        return text
+    pattern = "|".join(map(re.escape, sorted(quotes, key=len, reverse=True)))
+    return re.sub(pattern, lambda match: quotes[match[0]], text)
+
+
+def _spellings(text: str) -> set[str]:
+    """As it is, and as it reads inside JSON or a `repr`. That escapes `'` only beside a `"`."""
+    escaped = (json.dumps(text), json.dumps(text, ensure_ascii=False), repr(text))
+    return {text, repr(f'"{text}')[2:-1], *(quoted[1:-1] for quoted in escaped)}
 
 
 def _known(error: BaseException, *, from_model: bool) -> tuple[str, str] | None:

@@ -72,8 +72,8 @@ def _place(at: Scope | Invocation | Call, executor: Executor, prompt: Any) -> tu
     if invocation.depth > (most := scope.policy.limits.delegation_depth):
         raise LimitExceeded(f"Agents are nested deeper than the limit of {most} (Limits.delegation_depth)")
     is_as_tool = call is not None and call.delegate and call.runs(executor)
-    if call and is_as_tool:  # Agents' names may repeat, but one agent's tools have a name each.
-        invocation.path = f"{call.invocation.path}/{call.name}"
+    if call and is_as_tool and scope.turn.memory:
+        invocation.path += _tell_apart(call.invocation, executor, name)
     if not is_as_tool or (call and call.started_card):
         start["own_call"] = _call_name(parent, name)
     record = None
@@ -92,6 +92,16 @@ def _place(at: Scope | Invocation | Call, executor: Executor, prompt: Any) -> tu
 def _node_id(parent: Invocation, executor: Executor) -> str | None:
     nodes = parent.executor.nodes if isinstance(parent.executor, Swarm | Graph) else {}
     return next((node_id for node_id, node in nodes.items() if node.executor is executor), None)
+
+
+def _tell_apart(parent: Invocation, executor: Executor, name: str) -> str:
+    """Delegates may share a name, as all unnamed ones do. Each is then known by the first tool that offers it."""
+    assert isinstance(parent.executor, Agent)
+    agents = {key: getattr(tool, "agent", None) for key, tool in parent.executor.tool_registry.registry.items()}
+    twins = {key: agent for key, agent in agents.items() if isinstance(agent, Agent) and agent.name == name}
+    if all(agent is executor for agent in twins.values()):
+        return ""
+    return next((f":{key}" for key, agent in twins.items() if agent is executor), "")
 
 
 def _call_name(parent: Invocation | None, name: str) -> str:

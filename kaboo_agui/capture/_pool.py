@@ -36,10 +36,21 @@ def widen_thread_pool() -> ThreadPoolExecutor:
 
 async def briefly_in_thread(work: Callable[[], Any]) -> Any:
     """`asyncio.to_thread`, for work that is mostly short but may block."""
-    busy, future = locked(), widen_thread_pool().submit(work)
+    busy, future = locked(), widen_thread_pool().submit(_attempt, work)
     future.add_done_callback(lambda _: busy.release())
     _lender.wait_for(busy)
-    return future.result() if future.done() else await asyncio.wrap_future(future)
+    result, error = future.result() if future.done() else await asyncio.wrap_future(future)
+    if error:
+        raise error
+    return result
+
+
+def _attempt(work: Callable[[], Any]) -> tuple[Any, BaseException | None]:
+    """A future cannot carry StopIteration, and takes a CancelledError for its own."""
+    try:
+        return work(), None
+    except (Exception, SystemExit) as error:
+        return None, error
 
 
 class _Elastic(ThreadPoolExecutor):

@@ -64,7 +64,7 @@ async def _merged(chunks: Chunks, reader: Reader, is_cancelled: Callable[[], boo
     context = before.copy()
     task = asyncio.create_task(_read(chunks, reader, is_cancelled, merged), context=context)
     try:
-        while not task.done():
+        while merged.ready or not task.done():
             await merged.is_wanted.wait()
             merged.is_wanted.clear()
             while merged.ready:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import re
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -12,6 +11,7 @@ from typing import Any, NoReturn
 from strands.middleware import ExecuteToolContext, ToolResultEvent
 
 from .._time import iso
+from ._failures import masked
 from ._frontend import argument_error
 from ._history import text_of, tool_result
 from ._invocation import Call, Paused
@@ -23,8 +23,6 @@ NOBODY_TO_ASK = "Declined: this needs a person's approval or answer, and nobody 
 # An MCP client turns an exception of its own into this text.
 _MCP_EXCEPTION = "Tool execution failed: "
 _BAD_ARGUMENTS = "Error: Validation failed for input parameters"
-# A shorter text, as that of KeyError(0), is no secret, and is bound to turn up in good results.
-_SHORTEST_SECRET = 4
 
 
 def refusal(context: ExecuteToolContext, text: str) -> ToolResultEvent:
@@ -155,7 +153,7 @@ def report(call: Call, result: Any, exception: Exception | None = None) -> None:
     invocation = call.invocation
     invocation.results[call.use_id] = result
     text = text_of(result.get("content") or [], name_media=True) if isinstance(result, dict) else str(result)
-    text = _masked(text, call.masks)
+    text = masked(text, call.masks)
     if call.refusal is not None:
         call.end("cancelled", call.refusal)
     elif not isinstance(result, dict) or result.get("status") != "error":
@@ -168,13 +166,3 @@ def report(call: Call, result: Any, exception: Exception | None = None) -> None:
         elif exception and call.shown and invocation.find_tool(call.name):
             text = invocation.scope.failure(exception, "tool").message
         call.end("error", text)
-
-
-def _masked(text: str, masks: dict[str, str]) -> str:
-    """Strands quotes an exception in an `as_tool()` agent's error, and in a failed team's result."""
-    quotes = {f"Agent error: {secret}": shown for secret, shown in masks.items() if secret}
-    quotes |= {secret: shown for secret, shown in masks.items() if len(secret) >= _SHORTEST_SECRET}
-    if not quotes:
-        return text
-    pattern = "|".join(map(re.escape, sorted(quotes, key=len, reverse=True)))
-    return re.sub(pattern, lambda match: quotes[match[0]], text)

@@ -9,6 +9,7 @@ from typing import Any
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
+from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -41,7 +42,15 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
-        scope[DIRECT_SEND], headers = send, Headers(scope=scope)
+        if type(self._app) is ExceptionMiddleware:  # No middleware of the user's is inside.
+            scope[DIRECT_SEND] = send
+        try:
+            return await self._check(scope, receive, send)
+        finally:
+            scope.pop(DIRECT_SEND, None)  # It leads back to the scope.
+
+    async def _check(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
         host, origin = headers.get("host", "").lower(), headers.get("origin")
         if self._hosts is not None and _name(host) not in self._hosts:
             refusal = error_response(400, f"The Host header {host!r:.100} does not name this server.", "unknown_host")

@@ -15,7 +15,7 @@ from ..runs import Feed
 from ._body import runs_of
 
 DIRECT_SEND = "kaboo_agui.send"
-"""In the scope: `send` as the guard got it. The layers inside the guard act only on a response's start."""
+"""In the scope: `send` as the guard got it, if the layers inside the guard act only on a response's start."""
 HEARTBEAT_SECONDS = 10.0
 # A stream that is over by then never pays for the task that watches its client.
 _WATCH_AFTER_SECONDS = 0.1
@@ -40,7 +40,7 @@ class FeedResponse(Response):
         try:
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
             # In a task of its own, each write wakes one coroutine and not the whole stack of middleware.
-            await asyncio.create_task(self._send_body(scope[DIRECT_SEND]))
+            await asyncio.create_task(self._send_body(scope.get(DIRECT_SEND, send)))
         except OSError:
             pass  # From ASGI 2.4 on, this is how a server says that the client has left.
         finally:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import threading
-import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -36,14 +35,16 @@ class Worker:
         self._transact, self._close = transact, close
         self._lender = Lender()
         self._batches: SimpleQueue[_Batch | None] = SimpleQueue()
-        self._thread = threading.Thread(target=self._serve, name="kaboo-agui-store", daemon=True)
+        self._has_thread = False
+        self._starting = threading.Lock()
         # A loop is in here while it has a batch under way, with the jobs that have come since.
-        self._waiting: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, list[Any]] = weakref.WeakKeyDictionary()
+        self._waiting: dict[asyncio.AbstractEventLoop, list[Any]] = {}
 
     def submit(self, work: Work | None) -> asyncio.Future[Any]:
         """No work closes the connection, until the next work opens it again."""
         loop = asyncio.get_running_loop()
         if (waiting := self._waiting.get(loop)) is None:
+            self._prepare()
             waiting = self._waiting[loop] = []
             loop.call_soon(self._hand_over, loop)
         waiting.append((work, future := loop.create_future()))
@@ -52,13 +53,20 @@ class Worker:
     def end(self) -> None:
         self._batches.put(None)
 
+    def _prepare(self) -> None:
+        with self._starting:
+            for loop in [loop for loop in list(self._waiting) if loop.is_closed()]:
+                del self._waiting[loop]
+            if not self._has_thread:
+                threading.Thread(target=self._serve, name="kaboo-agui-store", daemon=True).start()
+                self._has_thread = True
+
     def _hand_over(self, loop: asyncio.AbstractEventLoop) -> None:
         if not (waiting := self._waiting[loop]):
             del self._waiting[loop]
             return
-        if self._thread.ident is None:
-            self._thread.start()
-        batch, waiting[:] = _Batch(waiting[:_BATCH]), waiting[_BATCH:]
+        size = next((index + 1 for index, (work, _) in enumerate(waiting[:_BATCH]) if work is None), _BATCH)
+        batch, waiting[:] = _Batch(waiting[:size]), waiting[size:]
         self._batches.put(batch)
         self._lender.wait_for(batch.busy)
 
@@ -77,11 +85,11 @@ class Worker:
         if (batch := self._batches.get()) is None:
             return False
         works = [work for work, _ in batch.jobs if work]
-        answers = iter(self._run(works, batch) if works else ())
-        results = [next(answers) if work else None for work, _ in batch.jobs]
+        results = self._run(works, batch) if works else []
         batch.release()
-        if len(works) < len(results):
+        if len(works) < len(batch.jobs):  # A close is always the last.
             self._close()
+            results.append(None)
         with suppress(RuntimeError):  # The loop has closed, so nobody waits.
             batch.jobs[0][1].get_loop().call_soon_threadsafe(self._settle, batch, results)
         return True
@@ -90,6 +98,8 @@ class Worker:
         try:
             return self._transact([*works, batch.release])[:-1]
         except Exception as error:
+            if isinstance(error, StopIteration):  # A future cannot carry it.
+                error = RuntimeError(repr(error))
             if len(works) == 1 or isinstance(error, StoreUnavailable):
                 return [error] * len(works)
         return [result for work in works for result in self._run([work], batch)]

@@ -264,6 +264,23 @@ async def test_a_factory_that_blocks_holds_up_no_other_run():
     assert (await waiting).text == "In time."
 
 
+async def test_a_burst_of_factories_that_wait_a_little_do_not_all_take_turns():
+    running, counts = [], []
+
+    def lead():
+        running.append(None)
+        counts.append(len(running))
+        time.sleep(0.003)
+        running.pop()
+        return agent("lead", "Done.")
+
+    app = create_app(lead, store="memory://")
+    await asyncio.gather(*(Driver(app).send("Go") for _ in range(30)))
+
+    assert len(counts) == 30
+    assert max(counts) > 1
+
+
 async def test_a_finished_run_frees_its_agent_without_a_collection():
     freed = threading.Event()
 

@@ -1,10 +1,12 @@
 """Whatever fails or is stopped, the stream ends properly, and an exception's text stays in the log."""
 
 import asyncio
+import json
 import logging
 import re
 import sys
 import threading
+import time
 
 import pytest
 from strands import ModelRetryStrategy, tool
@@ -162,6 +164,26 @@ async def test_a_tool_that_quotes_several_failed_agents_shows_none_of_their_text
     assert SECRET not in wire(run)
     assert "and more" not in wire(run)
     assert results(run)[-1][1].count("error id") == 2
+
+
+@pytest.mark.parametrize("spell", [repr, json.dumps, lambda text: {"failed": text}, lambda text: {"as": repr(text)}])
+@pytest.mark.parametrize("text", ["bad key\n", 'it\'s "clé" ', "it's \\ "])
+async def test_an_exception_stays_hidden_where_a_tool_has_escaped_it(spell, text):
+    async def work():
+        return spell(await error_of(RuntimeError(text + SECRET)))
+
+    run = await run_once(lambda: lead_with(work))
+
+    assert "error id" in results(run)[-1][1]
+    assert SECRET not in wire(run)
+
+
+async def test_a_slow_factory_may_raise_stop_iteration():
+    def factory():
+        time.sleep(0.05)
+        return next(iter(()))
+
+    assert (await run_once(factory)).error["code"] == "FACTORY_FAILED"
 
 
 async def test_an_agents_exception_stays_hidden_after_its_caller_has_paused():

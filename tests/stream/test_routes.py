@@ -6,6 +6,7 @@ import json
 import pytest
 from fastapi import FastAPI
 from starlette.applications import Starlette
+from starlette.middleware import Middleware
 from strands import tool
 from strands.multiagent import Swarm
 
@@ -166,3 +167,19 @@ async def test_comments_hold_the_line_while_a_tool_is_silent(monkeypatch):
 def test_an_option_that_could_never_work_is_refused_at_once(option, hint):
     with pytest.raises((TypeError, ValueError), match=hint):
         create_app(lambda: None, **option)
+
+
+@pytest.mark.parametrize("inside", [True, False], ids=["inside the guard", "outside it"])
+async def test_the_users_middleware_sees_the_whole_stream(inside):
+    def rewriting(app):
+        async def call(scope, receive, send):
+            await app(
+                scope, receive, lambda sent: send({**sent, "body": sent.get("body", b"").replace(b"cat", b"dog")})
+            )
+
+        return call
+
+    app = create_app(lambda: agent("lead", "A cat."), store="memory://")
+    app.user_middleware.insert(len(app.user_middleware) if inside else 0, Middleware(rewriting))
+
+    assert (await Driver(app).send("Go")).text == "A dog."

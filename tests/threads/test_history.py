@@ -207,6 +207,21 @@ async def test_a_turn_stores_what_it_added_and_not_the_thread_or_the_state_again
     assert stored_bytes() - before < 50_000
 
 
+async def test_one_delegate_under_two_names_has_one_history():
+    def lead():
+        child = agent("child", echo)
+        tools = [child.as_tool(name=name, preserve_context=True) for name in ("ask", "review")]
+        return agent(
+            "lead", *by_prompt(ask=[call("ask", input="a"), "."], review=[call("review", input="r"), "."]), tools=tools
+        )
+
+    tab = tab_on(lead)
+    for prompt in ("ask", "review"):
+        await tab.send(prompt)
+
+    assert texts(heard(tab, "child")[-1]) == ["a", "re: a", "r"]
+
+
 async def test_two_delegates_of_one_name_keep_their_own_histories():
     def lead():
         tools = [agent("twin", echo).as_tool(name=name, preserve_context=True) for name in ("legal", "sales")]
