@@ -1,8 +1,8 @@
 """How many paced streams one process holds: python -m benchmarks.capacity OURS_PYTHON PEERS_PYTHON
 
-Each stream is the yardstick's solo agent on a model that writes 50 tokens a second for 6 seconds, however busy the
-server is. They start evenly over 3 seconds, so all are live together for 3. A count holds if every token arrives,
-and the 95th percentile from model to client is within 100 ms.
+Each stream is the yardstick's solo agent on a model that writes 50 tokens a second, however busy the server is. Fifty
+streams start each second, and all go on to the end. A count holds if every token arrives, and in a window of 3 seconds
+in which all are live, the 95th percentile from model to client is within 100 ms.
 """
 
 from __future__ import annotations
@@ -18,7 +18,8 @@ import uuid
 from .goals import PEERS
 from .yardstick.run import listening
 
-PACE, TOKENS, RAMP_SECONDS = 0.02, 300, 3.0
+PACE, STARTS_PER_SECOND = 0.02, 50
+SETTLE_SECONDS, WINDOW_SECONDS = 2.0, 3.0
 MAX_LAG_SECONDS = 0.1
 STAMP = re.compile(rb"@([\d.]+);")
 
@@ -37,7 +38,7 @@ class Reader(asyncio.Protocol):
         self.closed.set_result(None)
 
 
-async def stream(port: int, delay: float, tokens: int = TOKENS) -> list[tuple[float, bytes]]:
+async def stream(port: int, delay: float, tokens: int) -> list[tuple[float, bytes]]:
     await asyncio.sleep(delay)
     message = {"id": "u", "role": "user", "content": json.dumps({"tokens": tokens, "pace": PACE})}
     ids = {"threadId": uuid.uuid4().hex, "runId": uuid.uuid4().hex}
@@ -51,18 +52,21 @@ async def stream(port: int, delay: float, tokens: int = TOKENS) -> list[tuple[fl
 
 async def holds(port: int, count: int) -> bool:
     await stream(port, 0, 2)
-    streams = await asyncio.gather(*(stream(port, RAMP_SECONDS * i / count) for i in range(count)))
+    opens = count / STARTS_PER_SECOND + SETTLE_SECONDS
+    delays = [i / STARTS_PER_SECOND for i in range(count)]
+    # They outlast the window, so that their ends fall outside it.
+    lengths = [int((opens + WINDOW_SECONDS + 0.5 - delay) / PACE) for delay in delays]
+    opens += time.monotonic()
+    streams = await asyncio.gather(*(stream(port, *plan) for plan in zip(delays, lengths, strict=True)))
     lags = []
-    for arrivals in streams:
-        if not any(b"RUN_FINISHED" in data for _, data in arrivals[-3:]):
-            return False
+    for tokens, arrivals in zip(lengths, streams, strict=True):
         arrived: dict[float, float] = {}
         for at, data in arrivals:
             for written in STAMP.findall(data):
                 arrived.setdefault(float(written), at)  # A final snapshot may repeat the text.
-        if len(arrived) != TOKENS:
+        if len(arrived) != tokens or min(arrived) > opens:
             return False
-        lags += [at - written for written, at in arrived.items()]
+        lags += [at - written for written, at in arrived.items() if 0 <= written - opens <= WINDOW_SECONDS]
     return sorted(lags)[len(lags) * 95 // 100] <= MAX_LAG_SECONDS
 
 
