@@ -6,7 +6,6 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
 from threading import get_ident
 from time import monotonic
 from typing import Any
@@ -133,4 +132,4 @@ class Block:
         if self._taken - start > 1:
             self._last = monotonic()
         text = "".join(self.parts[start : self._taken])
-        return StreamEvent(self.type, self._name, datetime.now(UTC), {**self._data, self._key: text})
+        return StreamEvent(self.type, self._name, data={**self._data, self._key: text})

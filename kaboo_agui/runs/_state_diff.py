@@ -9,8 +9,7 @@ from typing import Any
 from jsonpointer import escape
 
 from .._json import same
-
-Operation = dict[str, Any]
+from ..state import Operation
 
 # Past these, the whole value is cheaper to store and to apply than its changes.
 _MAX_OPERATIONS = 100
